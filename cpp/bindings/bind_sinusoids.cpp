@@ -1,0 +1,107 @@
+#include "bridge.hpp"
+#include "modelorder/sinusoids/sinusoids.hpp"
+
+namespace modelorder::bindings {
+namespace {
+
+using namespace sinusoids;
+
+// The records of a batch, with what `modelorder._sinusoids.Setup` says of them.
+template <typename Scalar>
+class Records {
+ public:
+  Records(const py::array& y, const py::object& setup) : y(y, 2) {
+    const auto array = [&](const char* name) { return setup.attr(name).cast<std::optional<py::array>>(); };
+    if (const auto sigma = array("sigma")) sigma_.emplace(*sigma, 2);
+    times_ = {to_vector(array("t")), {}, setup.attr("on_grid").cast<bool>(), setup.attr("epoch").cast<double>()};
+    options.damped = setup.attr("damped").cast<bool>();
+    std::tie(options.min_degree, options.max_degree) = setup.attr("degrees").cast<std::pair<Index, Index>>();
+    const std::string noise = setup.attr("noise").cast<std::string>();
+    options.noise = noise == "white"     ? NoiseChoice::kWhite
+                    : noise == "colored" ? NoiseChoice::kColored
+                                         : NoiseChoice::kEither;
+    options.known = to_vector(array("known"));
+    std::tie(options.low, options.high) = setup.attr("band").cast<std::pair<double, double>>();
+    options.faintest = setup.attr("faintest").cast<double>();
+    options.min_order = setup.attr("min_order").cast<Index>();
+    options.precision = setup.attr("precision").cast<double>();
+  }
+
+  Times times(Index row) const {
+    Times own = times_;
+    if (sigma_) own.sigma = sigma_->row(sigma_->shape[0] > 1 ? row : 0);
+    return own;
+  }
+
+  View<Scalar> y;
+  Options options;
+
+ private:
+  Times times_;
+  std::optional<View<double>> sigma_;
+};
+
+py::dict as_dict(const std::vector<Result>& all) {
+  return py::dict("order"_a = stack(all, &Result::order), "lines"_a = stack(all, &Result::lines),
+                  "tones"_a = stack(all, &Result::tones), "trend"_a = stack(all, &Result::trend),
+                  "scores"_a = stack(all, &Result::scores, kInfinity),
+                  "origin"_a = stack(all, &Result::origin), "centre"_a = stack(all, &Result::centre),
+                  "half_span"_a = stack(all, &Result::half_span),
+                  "noise_deviation"_a = stack(all, &Result::noise_deviation),
+                  "noise_parameters"_a = stack(all, &Result::noise_parameters),
+                  "wild"_a = stack(all, &Result::wild), "capped"_a = stack(all, &Result::capped));
+}
+
+py::dict find_sinusoids(const py::array& y, const py::object& setup, Index look_ahead, const Run& run) {
+  return as_dict(with_scalar(y, [&](auto zero) {
+    using Scalar = decltype(zero);
+    const Records<Scalar> records(y, setup);
+    return each_row(run, records.y.shape[0], [&](Context& context, Index row) {
+      return find<Scalar>(context, records.y.row(row), records.times(row), records.options, look_ahead);
+    });
+  }));
+}
+
+py::dict fit_sinusoid_orders(const py::array& y, const py::object& setup, const py::array& penalty,
+                             Index patience, const Run& run) {
+  const View<double> penalties(penalty, 2);
+  const std::vector<Path> all = with_scalar(y, [&](auto zero) {
+    using Scalar = decltype(zero);
+    const Records<Scalar> records(y, setup);
+    return each_row(run, records.y.shape[0], [&](Context& context, Index row) {
+      return fit_orders<Scalar>(context, records.y.row(row), records.times(row), records.options,
+                                penalties.row(row), patience);
+    });
+  });
+  return py::dict("log_likelihood"_a = stack(all, &Path::log_likelihood, -kInfinity),
+                  "n_parameters"_a = stack(all, &Path::n_parameters, 0),
+                  "map_penalty"_a = stack(all, &Path::map_penalty, 0),
+                  "log_determinant"_a = stack(all, &Path::log_determinant, 0),
+                  "integrated_penalty"_a = stack(all, &Path::integrated_penalty, 0),
+                  "tones"_a = stack(all, &Path::tones), "n_outside"_a = stack(all, &Path::n_outside),
+                  "n_samples"_a = stack(all, &Path::n_samples));
+}
+
+py::dict refit_sinusoids(const py::array& y, const py::object& setup, const py::array& tones,
+                         Index n_outside, Index extra, bool published, const Run& run) {
+  const Matrix starts = View<double>(tones, 2).matrix();
+  return as_dict(with_scalar(y, [&](auto zero) {
+    using Scalar = decltype(zero);
+    const Records<Scalar> records(y, setup);
+    return each_row(run, 1, [&](Context& context, Index row) {
+      return refit<Scalar>(context, records.y.row(row), records.times(row), records.options, starts,
+                           n_outside, extra, published);
+    });
+  }));
+}
+
+}  // namespace
+
+void bind_sinusoids(py::module_& module) {
+  module.attr("MOST_TONES") = kMostTones;
+  module.def("find_sinusoids", find_sinusoids);
+  module.def("fit_sinusoid_orders", fit_sinusoid_orders);
+  module.def("refit_sinusoids", refit_sinusoids);
+}
+
+}  // namespace modelorder::bindings

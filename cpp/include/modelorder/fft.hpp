@@ -1,0 +1,65 @@
+// Single-precision Fourier transforms for the grid searches. They only locate peaks, which double
+// precision then refines. Eight transforms run side by side, one in each SIMD lane, which is how
+// a grid of sweeps arrives; one long transform is split into eight.
+#pragma once
+
+#include "modelorder/types.hpp"
+
+namespace modelorder {
+
+inline constexpr Index kLanes = 8;
+using Lane = Eigen::Array<float, kLanes, 1>;
+
+struct ComplexLane {
+  Lane re, im;
+};
+using ComplexLanes = std::vector<ComplexLane>;
+
+inline ComplexLane operator*(const ComplexLane& a, const ComplexLane& b) {
+  return {a.re * b.re - a.im * b.im, a.re * b.im + a.im * b.re};
+}
+
+inline Index next_power_of_two(double least) {
+  Index size = 1;
+  while (size < least) size *= 2;
+  return size;
+}
+
+// Eight forward transforms of one length, a power of two.
+class LaneTransform {
+ public:
+  explicit LaneTransform(Index size);
+  // Transforms `data` in place, though its storage may be exchanged with the workspace's.
+  void operator()(ComplexLanes& data);
+
+ private:
+  std::vector<std::complex<float>> twiddles_;
+  ComplexLanes work_;
+};
+
+// |DFT|^2 of one zero-padded sequence. `size` is a power of two, at least 128.
+class PowerSpectrum {
+ public:
+  PowerSpectrum(Index size, bool is_complex);
+  // `values` holds real samples, or real and imaginary parts in turn. Writes bins 0 ... size / 2
+  // of a real sequence, and all `size` of a complex one.
+  void operator()(const Eigen::ArrayXf& values, Eigen::ArrayXf& power);
+
+ private:
+  // exp(-2 pi i step k) for eight consecutive k, from the product of two short tables.
+  struct Rotation {
+    Rotation(double step, Index count);
+    ComplexLane operator[](Index block) const;
+    ComplexLanes fine;
+    std::vector<std::complex<float>> coarse;
+  };
+
+  bool is_complex_;
+  Index points_;  // of the complex transform: a real sequence is packed two samples to a point
+  LaneTransform transform_;
+  Rotation join_, unpack_;
+  ComplexLanes data_;
+  Eigen::ArrayXf re_, im_;
+};
+
+}  // namespace modelorder

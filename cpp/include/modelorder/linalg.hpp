@@ -1,0 +1,62 @@
+// Dense linear algebra. Eigen's heavy templates are instantiated once, behind these functions.
+#pragma once
+
+#include "modelorder/parallel.hpp"
+#include "modelorder/types.hpp"
+
+namespace modelorder {
+
+// Adds block' block to the lower triangle of `sum`. The upper triangle is left undefined.
+void add_gram(MatRef<double> block, Matrix& sum);
+
+// Fills the upper triangle from the lower.
+template <typename Scalar>
+void mirror(Mat<Scalar>& matrix) {
+  for (Index j = 1; j < matrix.cols(); ++j) {
+    for (Index i = 0; i < j; ++i) matrix(i, j) = conj(matrix(j, i));
+  }
+}
+
+// a b, a' b and a b', where ' is the conjugate transpose.
+template <typename Scalar>
+Mat<Scalar> product(MatRef<Scalar> a, MatRef<Scalar> b);
+template <typename Scalar>
+Mat<Scalar> inner_product(MatRef<Scalar> a, MatRef<Scalar> b);
+template <typename Scalar>
+Mat<Scalar> outer_product(MatRef<Scalar> a, MatRef<Scalar> b);
+
+// Replaces a Hermitian matrix, read from its lower triangle, with L such that it equals L L'.
+// Returns false, leaving the matrix undefined, if it is not positive definite.
+template <typename Scalar>
+bool cholesky(Mat<Scalar>& matrix);
+
+// The factor of a positive semi-definite matrix, after raising its diagonal by the least share,
+// from `ridge` up, that makes it definite. Directions that it leaves undetermined solve to zero.
+template <typename Scalar>
+Mat<Scalar> ridged_cholesky(MatRef<Scalar> matrix, double ridge = 1e-14);
+
+// L^-1 b, L'^-1 b and (L L')^-1 b for lower-triangular L.
+template <typename Scalar>
+Mat<Scalar> solve_lower(MatRef<Scalar> factor, Mat<Scalar> b);
+template <typename Scalar>
+Mat<Scalar> solve_adjoint(MatRef<Scalar> factor, Mat<Scalar> b);
+template <typename Scalar>
+Mat<Scalar> solve_factored(MatRef<Scalar> factor, Mat<Scalar> b) {
+  return solve_adjoint<Scalar>(factor, solve_lower<Scalar>(factor, std::move(b)));
+}
+
+// L^-1 for lower-triangular L.
+template <typename Scalar>
+Mat<Scalar> invert_lower(MatRef<Scalar> factor);
+
+// ln det(L L').
+template <typename Derived>
+double log_determinant(const Eigen::MatrixBase<Derived>& factor) {
+  return 2 * factor.diagonal().real().array().abs().max(kTiny).log().sum();
+}
+
+// Descending eigenvalues of a Hermitian matrix; with `vectors`, the matching columns too.
+template <typename Scalar>
+Vector hermitian_eigen(Context& context, Mat<Scalar> matrix, Mat<Scalar>* vectors = nullptr);
+
+}  // namespace modelorder

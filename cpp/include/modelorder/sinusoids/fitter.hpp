@@ -1,0 +1,83 @@
+// Fitting and scoring models of one record. The searches are built from these steps.
+#pragma once
+
+#include <optional>
+
+#include "modelorder/sinusoids/spectrum.hpp"
+
+namespace modelorder::sinusoids {
+
+// Enough to rank models, and enough to report one.
+inline constexpr Effort kRanking{20, 0.02};
+inline constexpr Effort kReporting{100, 1e-6};
+
+// Nats for letting one tone decay unasked. Noise gains as much once in 5000 tones.
+inline constexpr double kDecayPrice = 7;
+
+template <typename Scalar>
+struct Fit : Refined<Scalar> {
+  Vec<Scalar> residual;
+  double cost = 0;         // under the model's own noise, in nats
+  Colour<Scalar> colour;   // the best coloured noise for this residual
+  mutable std::optional<Scan> scan;
+  mutable std::vector<ToneStatistics> statistics;
+
+  Index order() const { return this->model.order(); }
+  bool is_coloured() const { return this->model.noise->n_parameters > 0; }
+};
+
+// Fits are large and never change, so the searches share them.
+template <typename Scalar>
+using FitPtr = std::shared_ptr<const Fit<Scalar>>;
+
+template <typename Scalar>
+class Fitter {
+ public:
+  // A `published` fitter maximises the likelihood: no prior, and no choice of trend.
+  Fitter(Context& context, Record<Scalar> record, const Options& options, bool published);
+  Fitter(const Fitter&) = delete;
+
+  // No tones, the lowest trend and white noise.
+  Model<Scalar> empty_model() const;
+
+  // Refines the model, lowers its trend if that pays, and re-estimates its noise if coloured.
+  FitPtr<Scalar> fit(Model<Scalar> model, Effort effort = kRanking);
+  // The fit with one of the highest peaks added, whichever does best; null if there are none.
+  FitPtr<Scalar> add_best(const Fit<Scalar>& from, const std::vector<Peak>& peaks, Effort effort);
+
+  const Scan& scan(const Fit<Scalar>& fit);
+  const std::vector<ToneStatistics>& statistics(const Fit<Scalar>& fit) const;
+
+  // Nats of log-likelihood that noise gives tone number `index` of this model 1% of the time.
+  double price(const Model<Scalar>& model, Index index);
+  // Nats of log-likelihood lost when the residual energy rises from `rss` by `rise`.
+  double nats(double rss, double rise) const { return n_real / 2 * std::log1p(rise / rss); }
+  // Nats by which each tone beats its price, against the noise at its own frequency.
+  Vector margins(const Fit<Scalar>& fit);
+  bool is_exact(const Fit<Scalar>& fit) const { return fit.rss <= record.floor; }
+  double sidelobe() const { return scanner_.sidelobe(); }
+  double frequency_of(const Tone& tone) const;
+  bool in_band(const Tone& tone) const;
+
+  Context& context;
+  const Record<Scalar> record;
+  const Options& options;
+  const bool published;
+  const Domain domain;
+  const double n_real;  // real numbers in the record
+  const Index max_degree, max_order;
+
+ private:
+  double threshold(Index used);
+  double cost(const Model<Scalar>& model, double rss, double log_determinant, Index degree,
+              Index noise_parameters);
+  Refined<Scalar> refine_with_trend(Model<Scalar> model, Effort effort);
+
+  Scanner<Scalar> scanner_;
+  NoisePtr<Scalar> white_ = std::make_shared<Noise<Scalar>>();
+  double trials_;  // independent chances that noise has to look like a tone
+  double log_size_;
+  std::vector<double> thresholds_;
+};
+
+}  // namespace modelorder::sinusoids

@@ -1,0 +1,27 @@
+// From fitted tones to reported lines, with their errors.
+#pragma once
+
+#include "modelorder/sinusoids/fitter.hpp"
+
+namespace modelorder::sinusoids {
+
+struct Line {
+  Tone tone;
+  double frequency_error = 0, decay_error = 0;  // bins
+  double amplitude_error = 0, phase_error = 0;  // at the epoch; the first as a share
+  double strength = 0;                          // rms amplitude over the record
+  double snr = 0, margin = 0;
+  double rival = kNan;
+  bool drifting = false;
+};
+
+// A line for each tone. `epoch` is in the record's time.
+template <typename Scalar>
+std::vector<Line> describe(Fitter<Scalar>& fitter, const Fit<Scalar>& fit, double epoch);
+
+// A line whose amplitude or frequency drifts is fitted by a cluster of tones, which may be large
+// and cancel. Replaces each such cluster, and each tone that decays unasked, with one steady line.
+// `duration` is the last sample's time; with `rough`, the noise is not white.
+std::vector<Line> merge_drifting(std::vector<Line> lines, double duration, double epoch, bool rough);
+
+}  // namespace modelorder::sinusoids

@@ -1,0 +1,61 @@
+// A model of a record, and the least-squares sums that fitting it needs.
+#pragma once
+
+#include "modelorder/sinusoids/noise.hpp"
+
+namespace modelorder::sinusoids {
+
+// The waveform amplitude exp(2 pi i z u), or its real part. z is frequency + i decay.
+struct Tone {
+  Complex z, amplitude = 0;
+  bool decays = false;  // the decay is a free parameter
+  Index known = -1;     // if not negative, the frequency is fixed at that known one
+};
+using Tones = std::vector<Tone>;
+
+template <typename Scalar>
+struct Model {
+  Tones tones;
+  Vec<Scalar> trend;  // in powers of Sampling::centred
+  NoisePtr<Scalar> noise;
+
+  Index order() const { return length(tones); }
+  Index degree() const { return trend.size() - 1; }
+  Index n_trend() const { return kParts<Scalar> * trend.size(); }
+  Index n_linear() const { return n_trend() + 2 * order(); }
+  void set_degree(Index degree) { trend.conservativeResizeLike(Vec<Scalar>::Zero(degree + 1)); }
+};
+
+// Products of whitened columns, one for each real coefficient: the trend's; then e and i e for
+// each tone's waveform e; then v e and i v e, with v the centred time, which span its derivatives.
+struct NormalEquations {
+  Matrix gram;
+  Vector gradient;  // the columns' products with the whitened residual
+  double rss = 0;
+};
+
+// O(k N + k^2) on a regular sampling under autoregressive noise, otherwise O(k^2 N).
+template <typename Scalar>
+NormalEquations normal_equations(Context& context, const Record<Scalar>& record,
+                                 const Model<Scalar>& model);
+
+// The data less the model, not whitened.
+template <typename Scalar>
+Vec<Scalar> residual(Context& context, const Record<Scalar>& record, const Model<Scalar>& model);
+
+// exp(2 pi i z u) at `count` times.
+void waveform(Complex z, const double* u, Index count, double* real, double* imaginary);
+
+// The model's columns at the given times, before whitening.
+template <typename Scalar>
+void fill_columns(const Sampling& sampling, const Model<Scalar>& model, Eigen::Ref<const Array> u,
+                  Eigen::Ref<Mat<Scalar>> columns);
+
+// Complex columns as real ones of twice the height, which have the same real inner products.
+template <typename Scalar>
+Eigen::Map<const Matrix, 0, Eigen::OuterStride<>> as_real(const MatRef<Scalar>& columns) {
+  return {reinterpret_cast<const double*>(columns.data()), kParts<Scalar> * columns.rows(),
+          columns.cols(), Eigen::OuterStride<>(kParts<Scalar> * columns.outerStride())};
+}
+
+}  // namespace modelorder::sinusoids

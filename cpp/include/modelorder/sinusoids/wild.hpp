@@ -1,0 +1,13 @@
+// Wild samples, such as a logger's 999.
+#pragma once
+
+#include "modelorder/types.hpp"
+
+namespace modelorder::sinusoids {
+
+// The few entries of a residual that stand far from the rest and clear of their own neighbours.
+// The start of a decay is far from the rest, but leads smoothly into it.
+template <typename Scalar>
+Indices wild_samples(const Vec<Scalar>& residual);
+
+}  // namespace modelorder::sinusoids

@@ -1,0 +1,197 @@
+#include "modelorder/sinusoids/fitter.hpp"
+
+namespace modelorder::sinusoids {
+namespace {
+
+constexpr double kFalseAlarm = 0.01;
+// Nats on top of BIC: for leaving white noise, for each degree of trend, and for a damped tone,
+// whose decay is searched too.
+constexpr double kColourPrice = 2;
+constexpr double kDegreePrice = 2;
+constexpr double kDampedPrice = 1;
+
+// Bins. Anything slower than half a cycle is trend, unless there is no trend to take it.
+constexpr double kSlowest = 0.5;
+constexpr double kSlowestWithoutTrend = 0.01;
+// Bins of decay. A line may grow by e^12 in the record, and die within two samples.
+constexpr double kFastestGrowth = -2;
+constexpr double kFastestDecayPerSample = 1.0 / 12;
+
+// Peaks this near the highest in power may overtake it once fitted.
+constexpr double kContender = 0.75;
+constexpr Index kMostContenders = 4;
+
+Index parameters_per_tone(const Options& options) {
+  return 2 + (options.known.size() == 0) + options.damped;
+}
+
+Domain make_domain(const Sampling& sampling, const Options& options, bool is_complex, bool published) {
+  Domain domain;
+  const bool has_trend = options.max_degree >= 0, known = options.known.size() > 0;
+  domain.high = sampling.top - 1e-7;
+  domain.low = has_trend && !options.damped && !published ? kSlowest : kSlowestWithoutTrend;
+  if (is_complex) domain.low = -domain.high;
+  if (is_complex && sampling.cells) domain.period = sampling.cells;
+  if (known) std::tie(domain.low, domain.high, domain.period) = std::tuple(-kInfinity, kInfinity, 0);
+  domain.least_decay = options.damped ? 0 : kFastestGrowth;
+  domain.most_decay = std::max(1.0, kFastestDecayPerSample * sampling.size());
+  domain.separate = !published && !known;
+  if (has_trend || !is_complex) domain.edges.push_back(0);
+  if (sampling.cells && !is_complex) domain.edges.push_back(sampling.top);
+  return domain;
+}
+
+}  // namespace
+
+template <typename Scalar>
+Fitter<Scalar>::Fitter(Context& context, Record<Scalar> data, const Options& options, bool published)
+    : context(context),
+      record(std::move(data)),
+      options(options),
+      published(published),
+      domain(make_domain(record.sampling, options, kIsComplex<Scalar>, published)),
+      n_real(kParts<Scalar> * record.y.size()),
+      max_degree(std::max(options.min_degree, std::min(options.max_degree, record.y.size() / 8))),
+      max_order(std::min<Index>(kMostTones, n_real / (parameters_per_tone(options) + 2))),
+      scanner_(record.sampling, domain, options.damped, options.known * record.sampling.span),
+      log_size_(std::log(record.y.size())) {
+  const Array& u = record.sampling.u;
+  const double width = std::sqrt(4 * kPi * (u.square().mean() - abs2(u.mean())));
+  trials_ = std::max(1.0, kParts<Scalar> * record.sampling.top * width);
+}
+
+template <typename Scalar>
+Model<Scalar> Fitter<Scalar>::empty_model() const {
+  return {{}, Vec<Scalar>::Zero(options.min_degree + 1), white_};
+}
+
+// With nu degrees of freedom left, noise lowers ln rss by x at a known frequency with probability
+// exp(-x (nu - 2) / 2). Over a band, Rice's formula for the crossings of that level applies.
+template <typename Scalar>
+double Fitter<Scalar>::threshold(Index used) {
+  const double nu = n_real - used;
+  if (nu <= 4) return 1e9;
+  if (used >= length(thresholds_)) thresholds_.resize(2 * used + 64);
+  if (thresholds_[used] == 0) {
+    double x = 2 * std::log(std::max<double>(options.known.size(), 1) / kFalseAlarm) / (nu - 2);
+    for (int i = 0; i < 4 && options.known.size() == 0; ++i) {
+      x = 2 * std::log(trials_ / kFalseAlarm * std::sqrt(-nu * std::expm1(-x) / 2)) / (nu - 3);
+    }
+    thresholds_[used] = n_real / 2 * x + kDampedPrice * options.damped;
+  }
+  return thresholds_[used];
+}
+
+template <typename Scalar>
+double Fitter<Scalar>::price(const Model<Scalar>& model, Index index) {
+  return threshold(model.n_trend() + kParts<Scalar> * model.noise->n_parameters +
+                   parameters_per_tone(options) * index);
+}
+
+template <typename Scalar>
+double Fitter<Scalar>::cost(const Model<Scalar>& model, double rss, double log_determinant,
+                            Index degree, Index noise_parameters) {
+  constexpr Index c = kParts<Scalar>;
+  double total = n_real / 2 * std::log(rss + kTiny) +
+                 c / 2.0 * (log_determinant + (degree + noise_parameters) * log_size_) +
+                 kDegreePrice * degree + kColourPrice * (noise_parameters > 0);
+  for (Index j = 0; j < model.order() && !published; ++j) {
+    total += threshold(c * (degree + 1 + noise_parameters) + parameters_per_tone(options) * j);
+    if (model.tones[j].decays && !options.damped) total += kDecayPrice;
+  }
+  return total;
+}
+
+template <typename Scalar>
+Refined<Scalar> Fitter<Scalar>::refine_with_trend(Model<Scalar> model, Effort effort) {
+  Refined<Scalar> fit = refine(context, record, domain, std::move(model), effort);
+  if (fit.model.degree() <= options.min_degree) return fit;
+  const Vector gains = trend_gains(fit);
+  Index best = options.min_degree;
+  double least = kInfinity;
+  for (Index degree = options.min_degree; degree <= fit.model.degree(); ++degree) {
+    const double value =
+        cost(fit.model, fit.rss + gains[degree + 1], 0, degree, fit.model.noise->n_parameters);
+    if (value < least) std::tie(least, best) = std::pair(value, degree);
+  }
+  if (best == fit.model.degree()) return fit;
+  fit.model.set_degree(best);
+  return refine(context, record, domain, std::move(fit.model), effort);
+}
+
+template <typename Scalar>
+FitPtr<Scalar> Fitter<Scalar>::fit(Model<Scalar> model, Effort effort) {
+  // A new noise model changes the fit only if it is better by about this many nats.
+  constexpr double kNoiseMoved = 0.5;
+  const auto fit = std::make_shared<Fit<Scalar>>();
+  for (int round = 0; round < 3; ++round) {
+    static_cast<Refined<Scalar>&>(*fit) = refine_with_trend(std::move(model), effort);
+    fit->residual = residual(context, record, fit->model);
+    const auto cost_of = [&](double rss, double log_determinant, Index noise_parameters) {
+      return cost(fit->model, rss, log_determinant, fit->model.degree(), noise_parameters) +
+             fit->crowding;
+    };
+    const Noise<Scalar>& noise = *fit->model.noise;
+    fit->cost = cost_of(fit->rss, noise.log_determinant, noise.n_parameters);
+    if (options.noise == NoiseChoice::kWhite || is_exact(*fit)) break;
+    fit->colour = best_colour<Scalar>(context, record.sampling, fit->residual, cost_of);
+    if (!fit->is_coloured() || fit->colour.cost > fit->cost - kNoiseMoved) break;
+    model = fit->model;
+    model.noise = fit->colour.noise;
+  }
+  return fit;
+}
+
+template <typename Scalar>
+FitPtr<Scalar> Fitter<Scalar>::add_best(const Fit<Scalar>& from, const std::vector<Peak>& peaks,
+                                        Effort effort) {
+  // Only where the periodogram misleads is a second peak worth a fit: under aliases, and when the
+  // true maximum of the likelihood is asked for.
+  const Index most = published || sidelobe() > 0.5 ? kMostContenders : 1;
+  FitPtr<Scalar> best;
+  for (Index i = 0; i < std::min(most, length(peaks)); ++i) {
+    if (peaks[i].gain < kContender * peaks[0].gain) break;
+    Model<Scalar> model = from.model;
+    model.tones.push_back(peaks[i].tone);
+    const FitPtr<Scalar> next = fit(std::move(model), effort);
+    if (!best || next->cost < best->cost) best = next;
+  }
+  return best;
+}
+
+template <typename Scalar>
+const Scan& Fitter<Scalar>::scan(const Fit<Scalar>& fit) {
+  if (!fit.scan) fit.scan = scanner_(context, fit.model, fit.residual);
+  return *fit.scan;
+}
+
+template <typename Scalar>
+const std::vector<ToneStatistics>& Fitter<Scalar>::statistics(const Fit<Scalar>& fit) const {
+  if (fit.statistics.empty() && fit.order()) fit.statistics = tone_statistics<Scalar>(fit);
+  return fit.statistics;
+}
+
+template <typename Scalar>
+Vector Fitter<Scalar>::margins(const Fit<Scalar>& fit) {
+  Vector values(fit.order());
+  for (Index j = 0; j < fit.order(); ++j) {
+    const double excess = is_exact(fit) ? 1 : scan(fit).excess(fit.model.tones[j].z.real());
+    values[j] = nats(fit.rss, statistics(fit)[j].gain / excess) - price(fit.model, fit.order() - 1);
+  }
+  return values;
+}
+
+template <typename Scalar>
+double Fitter<Scalar>::frequency_of(const Tone& tone) const {
+  return tone.known < 0 ? tone.z.real() / record.sampling.span : options.known[tone.known];
+}
+
+template <typename Scalar>
+bool Fitter<Scalar>::in_band(const Tone& tone) const {
+  return frequency_of(tone) >= options.low && frequency_of(tone) <= options.high;
+}
+
+template class Fitter<double>;
+template class Fitter<Complex>;
+
+}  // namespace modelorder::sinusoids

@@ -1,0 +1,303 @@
+#include "modelorder/sinusoids/sinusoids.hpp"
+
+#include <algorithm>
+
+#include "modelorder/linalg.hpp"
+#include "modelorder/sinusoids/lines.hpp"
+#include "modelorder/sinusoids/search.hpp"
+#include "modelorder/sinusoids/wild.hpp"
+#include "modelorder/special.hpp"
+
+namespace modelorder::sinusoids {
+namespace {
+
+// Large wild samples hide smaller ones.
+constexpr int kWildRounds = 3;
+
+template <typename Scalar>
+Eigen::Matrix<double, 1, kToneColumns> tone_row(const Fitter<Scalar>& fitter, const Tone& tone) {
+  const Complex a = tone.amplitude * fitter.record.unit;
+  return {fitter.frequency_of(tone), 2 * kPi * tone.z.imag() / fitter.record.sampling.span, a.real(),
+          a.imag(), double(tone.known)};
+}
+
+template <typename Scalar>
+Matrix tone_table(const Fitter<Scalar>& fitter, const Tones& tones) {
+  Matrix table(length(tones), Index(kToneColumns));
+  for (Index j = 0; j < length(tones); ++j) table.row(j) = tone_row(fitter, tones[j]);
+  return table;
+}
+
+template <typename Scalar>
+double epoch_of(const Fitter<Scalar>& fitter, const Times& times) {
+  return (times.epoch - fitter.record.sampling.origin) / fitter.record.sampling.span;
+}
+
+bool stronger(const Line& a, const Line& b) { return a.strength > b.strength; }
+
+// Puts the lines that count first, strongest first, and returns their number.
+template <typename Scalar>
+Index rank_lines(const Fitter<Scalar>& fitter, std::vector<Line>& lines) {
+  std::stable_sort(lines.begin(), lines.end(), stronger);
+  const auto end = std::stable_partition(lines.begin(), lines.end(),
+                                         [&](const Line& line) { return fitter.in_band(line.tone); });
+  return std::count_if(lines.begin(), end, [&](const Line& line) {
+    return line.strength >= fitter.options.faintest * lines[0].strength;
+  });
+}
+
+template <typename Scalar>
+Result report(const Fitter<Scalar>& fitter, const Fit<Scalar>& fit, const std::vector<Line>& lines,
+              Index order) {
+  const Record<Scalar>& record = fitter.record;
+  const double span = record.sampling.span;
+  Result result;
+  result.order = order;
+  result.lines.resize(length(lines), kLineColumns);
+  for (Index j = 0; j < length(lines); ++j) {
+    const Line& line = lines[j];
+    result.lines.row(j) << tone_row(fitter, line.tone), line.frequency_error / span,
+        2 * kPi * line.decay_error / span, line.amplitude_error, line.phase_error, line.snr,
+        line.margin, line.rival / span, double(line.drifting);
+  }
+  result.tones = tone_table(fitter, fit.model.tones);
+  result.trend = fit.model.trend.template cast<Complex>() * record.unit;
+  if (result.trend.size()) result.trend[0] += record.mean;
+  result.origin = record.sampling.origin;
+  result.centre = result.origin + span * record.sampling.centre;
+  result.half_span = span / 2;
+  result.noise_deviation = record.unit * std::sqrt(fit.residual.squaredNorm() / record.y.size());
+  result.noise_parameters = fit.model.noise->n_parameters;
+  result.capped = fit.order() == kMostTones;
+  return result;
+}
+
+template <typename Scalar>
+std::vector<Peak> peaks_in_band(Fitter<Scalar>& fitter, const Fit<Scalar>& fit) {
+  std::vector<Peak> peaks;
+  const Scan& scan = fitter.scan(fit);
+  std::copy_if(scan.peaks.begin(), scan.peaks.end(), std::back_inserter(peaks),
+               [&](const Peak& peak) { return fitter.in_band(peak.tone); });
+  return peaks;
+}
+
+// The fit with one more tone in the band, whether or not it pays.
+template <typename Scalar>
+FitPtr<Scalar> add_one(Fitter<Scalar>& fitter, const Fit<Scalar>& fit, Index counted) {
+  const Options& options = fitter.options;
+  const double span = fitter.record.sampling.span;
+  std::vector<Peak> peaks;
+  if (fitter.published && options.known.size()) {
+    peaks.push_back({{options.known[counted] * span, 0, options.damped, counted}, 1});
+  } else {
+    peaks = peaks_in_band(fitter, fit);
+  }
+  if (peaks.empty()) {
+    // An exact fit leaves no peak, and a narrow band may hold none. Spread the starts over it.
+    const double low = std::max(options.low * span, fitter.domain.low);
+    const double high = std::min(options.high * span, fitter.domain.high);
+    const double share = std::fmod(0.618034 * (counted + 1), 1);
+    peaks.push_back({{low + share * (high - low), 0, options.damped}, 1});
+    for (Index j = options.known.size() - 1; j >= 0; --j) {
+      const Tones& tones = fit.model.tones;
+      if (std::none_of(tones.begin(), tones.end(), [&](const Tone& t) { return t.known == j; })) {
+        peaks[0].tone = {options.known[j] * span, 0, options.damped, j};
+      }
+    }
+  }
+  return fitter.add_best(fit, peaks, kReporting);
+}
+
+// Scores fall by each counted line's margin, the widest first, and then rise by what each of the
+// next peaks lacks.
+template <typename Scalar>
+Vector ladder(Fitter<Scalar>& fitter, const Fit<Scalar>& fit, const std::vector<Line>& lines,
+              Index order, Index look_ahead) {
+  // The margins are estimates, and must not contradict the search's refits.
+  constexpr double kLeastStep = 0.1;
+  const Record<Scalar>& record = fitter.record;
+  Vector steps(order + look_ahead);
+  for (Index j = 0; j < order; ++j) steps[j] = -std::max(lines[j].margin, kLeastStep);
+  std::sort(steps.data(), steps.data() + order);
+  const std::vector<Peak> peaks = fitter.is_exact(fit) ? std::vector<Peak>() : peaks_in_band(fitter, fit);
+  const double faintest = order ? fitter.options.faintest * lines[0].strength : 0;
+  for (Index j = 0; j < look_ahead; ++j) {
+    double gain = 0;
+    if (j < length(peaks)) {
+      gain = std::min(peaks[j].gain / fitter.scan(fit).excess(peaks[j].tone.z.real()), 0.9 * fit.rss);
+      if (order && gain / (fit.rss / fitter.n_real) < 2 * lines[0].snr * abs2(faintest / lines[0].strength)) gain = 0;
+    }
+    steps[order + j] = std::max(fitter.price(fit.model, fit.order() + j) + fitter.nats(fit.rss, -gain), kLeastStep);
+  }
+  Vector scores(steps.size() + 1);
+  scores[order] = fit.cost + fitter.n_real / 2 * (std::log(2 * kPi / fitter.n_real) + 2 * std::log(record.unit) + 1);
+  for (Index j = order - 1; j >= 0; --j) scores[j] = scores[j + 1] - steps[j];
+  for (Index j = order; j < steps.size(); ++j) scores[j + 1] = scores[j] + steps[j];
+  return scores;
+}
+
+// The places in the caller's record of the samples that the fit shows to be wild.
+template <typename Scalar>
+Indices wild_places(const Fitter<Scalar>& fitter, const Fit<Scalar>& fit) {
+  if (fitter.is_exact(fit)) return {};
+  const Sampling& sampling = fitter.record.sampling;
+  Indices wild = wild_samples<Scalar>(Noise<Scalar>().whitened(sampling, fit.residual));
+  if (!sampling.source.empty()) {
+    for (Index& i : wild) i = sampling.source[i];
+  }
+  return wild;
+}
+
+template <typename Scalar>
+Model<Scalar> model_from(const Fitter<Scalar>& fitter, MatRef<double> table) {
+  Model<Scalar> model = fitter.empty_model();
+  model.set_degree(fitter.max_degree);
+  for (Index j = 0; j < table.rows(); ++j) {
+    const Vector row = table.row(j);
+    const Complex z = Complex(row[kFrequency], row[kDamping] / (2 * kPi)) * fitter.record.sampling.span;
+    model.tones.push_back({z, Complex(row[kReal], row[kImaginary]) / fitter.record.unit,
+                           fitter.options.damped || z.imag() != 0, Index(row[kKnownIndex])});
+  }
+  return model;
+}
+
+// Fits in white noise, then in coloured if that is asked for or does better.
+template <typename Scalar>
+FitPtr<Scalar> fit_with_noise(Fitter<Scalar>& fitter, Model<Scalar> model) {
+  const FitPtr<Scalar> white = fitter.fit(std::move(model), kReporting);
+  const bool forced = fitter.options.noise == NoiseChoice::kColored;
+  if (!white->colour.noise || !(forced || white->colour.cost < white->cost)) return white;
+  model = white->model;
+  model.noise = white->colour.noise;
+  return fitter.fit(std::move(model), kReporting);
+}
+
+// The lines that the default rule finds outside the band. Fitted always, they cannot leak into it.
+template <typename Scalar>
+Matrix outside_band(Context& context, VecRef<Scalar> y, const Times& times, Options options) {
+  if (options.known.size() || !(std::isfinite(options.low) || std::isfinite(options.high))) {
+    return Matrix(0, Index(kToneColumns));
+  }
+  options.min_order = 0;
+  options.noise = NoiseChoice::kEither;
+  const Matrix tones = find<Scalar>(context, y, times, options, 0).tones;
+  Indices outside;
+  for (Index j = 0; j < tones.rows(); ++j) {
+    if (tones(j, kFrequency) < options.low || tones(j, kFrequency) > options.high) outside.push_back(j);
+  }
+  return tones(outside, Eigen::placeholders::all);
+}
+
+template <typename Scalar>
+void append_order(const Fitter<Scalar>& fitter, const Fit<Scalar>& fit, Path& path) {
+  constexpr Index c = kParts<Scalar>;
+  const Record<Scalar>& record = fitter.record;
+  const double n = record.y.size(), log_n = std::log(n), variance = fit.rss / n;
+  const double linear = fit.model.n_linear(), nonlinear = length(fit.parameters);
+  const double of_noise = c * fit.model.noise->n_parameters;
+  const auto append = [](Vector& values, double value) {
+    values.conservativeResize(values.size() + 1);
+    values.tail<1>()[0] = value;
+  };
+  append(path.log_likelihood, gaussian_log_likelihood(fit.rss, n, c, record.unit) -
+                                  c / 2.0 * fit.model.noise->log_determinant);
+  append(path.n_parameters, linear + nonlinear + of_noise + 1);
+  append(path.map_penalty, (linear + 3 * nonlinear + of_noise) / 2 * log_n);
+
+  // Natural units: amplitudes in noise deviations, and radians per mean sample spacing.
+  const double spacings = record.sampling.cells ? record.sampling.span : n;
+  const double of_linear = log_determinant(fit.linear_factor) + linear * std::log(c);
+  const double of_nonlinear = log_determinant(ridged_cholesky<double>(fit.reduced)) +
+                              nonlinear * std::log(c * abs2(spacings / (2 * kPi)) / variance);
+  append(path.log_determinant, of_linear + of_nonlinear + of_noise * log_n + std::log(c * n / 2));
+  append(path.integrated_penalty,
+         log_gamma(c * n / 2) - log_gamma((c * n - linear) / 2) + of_linear / 2 -
+             linear / 2 * std::log(c * n) + (3 * nonlinear + of_noise) / 2 * log_n);
+  path.tones.conservativeResize(path.tones.rows() + fit.order(), kToneColumns);
+  path.tones.bottomRows(fit.order()) = tone_table(fitter, fit.model.tones);
+}
+
+}  // namespace
+
+template <typename Scalar>
+Result find(Context& context, VecRef<Scalar> y, const Times& times, const Options& options,
+            Index look_ahead) {
+  Indices wild;
+  for (int round = 0;; ++round) {
+    Fitter<Scalar> fitter(context, make_record<Scalar>(y, times, options, wild), options, false);
+    auto [fit, rivals] = search(fitter);
+    if (const Indices more = wild_places(fitter, *fit); !more.empty() && round < kWildRounds) {
+      wild.insert(wild.end(), more.begin(), more.end());
+      std::sort(wild.begin(), wild.end());
+      continue;
+    }
+    const double epoch = epoch_of(fitter, times);
+    std::vector<Line> lines = describe(fitter, *fit, epoch);
+    for (Index j = 0; j < fit->order(); ++j) lines[j].rival = rivals[j];
+    if (!options.damped && options.known.size() == 0) {
+      lines = merge_drifting(std::move(lines), 2 * fitter.record.sampling.centre, epoch, fit->is_coloured());
+    }
+    Index order = rank_lines(fitter, lines);
+    if (order < options.min_order) {
+      const auto in_band = [&](const Tone& tone) { return fitter.in_band(tone); };
+      for (Index k = std::count_if(fit->model.tones.begin(), fit->model.tones.end(), in_band);
+           k < options.min_order; ++k) {
+        fit = add_one(fitter, *fit, k);
+      }
+      lines = describe(fitter, *fit, epoch);
+      rank_lines(fitter, lines);
+      order = options.min_order;
+    }
+    Result result = report(fitter, *fit, lines, order);
+    result.scores = ladder(fitter, *fit, lines, order, look_ahead);
+    result.wild = std::move(wild);
+    return result;
+  }
+}
+
+template <typename Scalar>
+Path fit_orders(Context& context, VecRef<Scalar> y, const Times& times, const Options& options,
+                VecRef<double> penalty, Index patience) {
+  const Matrix outside = outside_band<Scalar>(context, y, times, options);
+  Fitter<Scalar> fitter(context, make_record<Scalar>(y, times, options), options, true);
+  Path path;
+  path.n_outside = outside.rows();
+  path.n_samples = fitter.record.y.size();
+  FitPtr<Scalar> fit = fit_with_noise(fitter, model_from(fitter, outside));
+  for (Index order = 0;; ++order) {
+    append_order(fitter, *fit, path);
+    const Index first = std::min(order, options.min_order);
+    Index best;
+    (penalty.head(order + 1) - path.log_likelihood).tail(order + 1 - first).minCoeff(&best);
+    const bool room = path.n_parameters[order] + 3 + options.damped - (options.known.size() > 0) <= fitter.n_real;
+    if (order + 1 == penalty.size() || order - first - best >= patience || !room) break;
+    if (order >= options.min_order && fitter.is_exact(*fit)) break;
+    fit = add_one(fitter, *fit, order);
+    if (options.faintest > 0 && order >= options.min_order) {
+      std::vector<Line> lines = describe(fitter, *fit, 0);
+      if (rank_lines(fitter, lines) <= order) break;
+    }
+  }
+  return path;
+}
+
+template <typename Scalar>
+Result refit(Context& context, VecRef<Scalar> y, const Times& times, const Options& options,
+             MatRef<double> tones, Index n_outside, Index extra, bool published) {
+  Fitter<Scalar> fitter(context, make_record<Scalar>(y, times, options), options, published);
+  FitPtr<Scalar> fit = fit_with_noise(fitter, model_from(fitter, tones));
+  for (Index i = 0; i < extra; ++i) fit = add_one(fitter, *fit, fit->order() - n_outside);
+  std::vector<Line> lines = describe(fitter, *fit, epoch_of(fitter, times));
+  std::rotate(lines.begin(), lines.begin() + n_outside, lines.end());
+  std::stable_sort(lines.begin(), lines.end() - n_outside, stronger);
+  return report(fitter, *fit, lines, fit->order() - n_outside);
+}
+
+template Result find<double>(Context&, VecRef<double>, const Times&, const Options&, Index);
+template Result find<Complex>(Context&, VecRef<Complex>, const Times&, const Options&, Index);
+template Path fit_orders<double>(Context&, VecRef<double>, const Times&, const Options&, VecRef<double>, Index);
+template Path fit_orders<Complex>(Context&, VecRef<Complex>, const Times&, const Options&, VecRef<double>, Index);
+template Result refit<double>(Context&, VecRef<double>, const Times&, const Options&, MatRef<double>, Index, Index, bool);
+template Result refit<Complex>(Context&, VecRef<Complex>, const Times&, const Options&, MatRef<double>, Index, Index, bool);
+
+}  // namespace modelorder::sinusoids

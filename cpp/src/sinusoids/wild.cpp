@@ -1,0 +1,65 @@
+#include "modelorder/sinusoids/wild.hpp"
+
+#include "modelorder/special.hpp"
+
+namespace modelorder::sinusoids {
+namespace {
+
+// In medians of the deviations: seven standard deviations of Gaussian noise.
+constexpr double kFar = 10.4;
+// A wild run exceeds the samples on either side of it by this factor.
+constexpr double kClear = 3;
+constexpr double kMostWild = 0.05;
+constexpr Index kReach = 5;
+
+// The median of each part of a stretch.
+template <typename Scalar>
+Scalar typical(const VecRef<Scalar>& values) {
+  if constexpr (kIsComplex<Scalar>) {
+    return {median(values.real()), median(values.imag())};
+  } else {
+    return median(values);
+  }
+}
+
+Indices clear_runs(const Array& deviations) {
+  const Index n = deviations.size();
+  const double bar = kFar * median(deviations);
+  Indices wild;
+  for (Index first = 0, end; first < n; first = end + 1) {
+    for (end = first; end < n && deviations[end] > bar;) ++end;
+    if (end == first) continue;
+    const double beside = std::max(first ? deviations[first - 1] : 0, end < n ? deviations[end] : 0);
+    if (deviations.segment(first, end - first).minCoeff() < kClear * beside) continue;
+    for (Index i = first; i < end; ++i) wild.push_back(i);
+  }
+  return length(wild) <= std::max(kMostWild * n, n >= 16 ? 2.0 : 0.0) ? wild : Indices();
+}
+
+}  // namespace
+
+template <typename Scalar>
+Indices wild_samples(const Vec<Scalar>& residual) {
+  // Without a jump of five standard deviations there is nothing to look for.
+  const Index n = residual.size();
+  const auto jumps = (residual.tail(n - 1) - residual.head(n - 1)).array().abs2();
+  if (jumps.maxCoeff() <= abs2(std::min(6.3, n / 4.0) * jumps.sqrt().mean())) return {};
+
+  // A stuck run shows against the whole record; a spike in a wandering one only against its
+  // neighbourhood.
+  Array deviations = (residual.array() - typical<Scalar>(residual)).abs();
+  const Indices wild = clear_runs(deviations);
+  if (!wild.empty() || n < 4 * kReach) return wild;
+  for (Index i = 0; i < n; ++i) {
+    const Index reach = std::max<Index>(1, std::min({kReach, i, n - 1 - i}));
+    const Index first = std::clamp<Index>(i - reach, 0, n - 1 - 2 * reach);
+    deviations[i] = std::abs(residual[i] - typical<Scalar>(residual.segment(first, 2 * reach + 1)));
+  }
+  // On a smooth stretch a sample is its own median, so the jumps give the scale a floor.
+  return clear_runs(deviations.max(median(jumps.sqrt())));
+}
+
+template Indices wild_samples(const Vector&);
+template Indices wild_samples(const Vec<Complex>&);
+
+}  // namespace modelorder::sinusoids

@@ -1,0 +1,3 @@
+from . import criteria
+from ._selection import Diagnostic, ModelOrderWarning, Selection
+from ._sinusoids import sinusoids

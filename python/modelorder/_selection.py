@@ -1,0 +1,254 @@
+"""The result that every selector returns."""
+
+from __future__ import annotations
+
+import warnings
+from collections.abc import Iterator
+from functools import cached_property
+from typing import Any, NamedTuple, NoReturn
+
+import numpy as np
+
+from ._input import Array, Layout, frozen
+from ._options import integer, optional
+from ._problem import Doubt, Outcome, Problem
+from .criteria import Criterion
+
+
+class ModelOrderWarning(UserWarning):
+    """An answer deserves doubt. `Selection.diagnostics` holds the reasons.
+
+    Examples
+    --------
+    >>> import warnings
+    >>> with warnings.catch_warnings():
+    ...     warnings.simplefilter("ignore", mo.ModelOrderWarning)
+    ...     found = mo.sinusoids(mo.simulate.sinusoids(256, order=3, rng=0), max_order=1)
+    >>> found.diagnostics[0].code
+    'at_max_order'
+    """
+
+
+class Diagnostic(NamedTuple):
+    """One reason for doubt: a `code` for programs, and a `message` that names the remedy."""
+
+    code: str
+    message: str
+
+    def __str__(self) -> str:
+        return self.message
+
+
+class Selection:
+    """An order, with the evidence for it and the fitted model.
+
+    It is frozen and picklable, and does not change when the caller's input does. For a batch,
+    `order`, `scores` and `probabilities` have the batch's leading axes, and ``found[i]`` is one
+    `Selection`; a DataFrame's series can be taken by name too.
+
+    Examples
+    --------
+    >>> found = mo.autoregression(mo.simulate.autoregression(500, order=2, rng=0))
+    >>> found.order, found.using("bic").order, len(found.at(5).coefficients)
+    (2, 2, 5)
+    """
+
+    _problem: Problem
+    _outcome: Outcome
+
+    def __init__(self, problem: Problem, outcome: Outcome) -> None:
+        self.__dict__.update(_problem=problem, _outcome=outcome)
+
+    def __setattr__(self, name: str, value: Any) -> NoReturn:
+        raise AttributeError(f"a Selection is frozen, so {name} cannot be set.")
+
+    def __delattr__(self, name: str) -> NoReturn:
+        raise AttributeError(f"a Selection is frozen, so {name} cannot be deleted.")
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return Selection, (self._problem, self._outcome)
+
+    @property
+    def criterion(self) -> str:
+        """The rule that gave the answer."""
+        return self._outcome.criterion
+
+    @property
+    def shape(self) -> tuple[int, ...]:
+        """The shape of the batch; ``()`` for a single problem."""
+        return self._problem.layout.shape
+
+    @property
+    def order(self) -> Any:
+        """The answer: an int, or for a batch an array, masked where a row was skipped."""
+        layout = self._problem.layout
+        if not layout.shape:
+            return self._outcome.order.item() if len(self._outcome.order) else np.ma.masked
+        order = self._spread(self._outcome.order, -1)
+        if layout.valid is None:
+            return order
+        return np.ma.masked_array(order, ~layout.valid.reshape(layout.shape))
+
+    @property
+    def best(self) -> Any:
+        """The name of the chosen candidate in `compare`; elsewhere the same as `order`."""
+        names = getattr(self._problem, "candidate_names", None)
+        if names is None or self.order is np.ma.masked:
+            return self.order
+        if not self.shape:
+            return names[self.order]
+        return self._spread(np.fromiter(names, object)[self._outcome.order], None)
+
+    @cached_property
+    def candidates(self) -> Array:
+        """The orders tried, shape (K,)."""
+        return frozen(np.arange(self._outcome.scores.shape[1]) + self._outcome.first)
+
+    @cached_property
+    def scores(self) -> Array:
+        """Nats on the scale of ``-ln L``, shape (..., K); under a test or threshold, its statistic."""
+        return self._spread(self._outcome.scores, np.inf)
+
+    @cached_property
+    def probabilities(self) -> Array | None:
+        """The posterior weight of each candidate, shape (..., K); None under a test or threshold."""
+        if self._outcome.is_test:
+            return None
+        scores = self._outcome.scores
+        least = scores.min(1, keepdims=True)
+        weights = np.exp(np.subtract(least, scores, out=np.zeros(scores.shape), where=scores > least))
+        return self._spread(weights / weights.sum(1, keepdims=True), np.nan)
+
+    @cached_property
+    def model(self) -> Any:
+        """The fit at `order`."""
+        self._need_one("model")
+        return self._problem.model(self.criterion, self.order)
+
+    @cached_property
+    def diagnostics(self) -> tuple[Diagnostic, ...]:
+        """What deserves doubt. Each entry has a `code`, and a `message` that names the remedy."""
+        return _diagnose(self._problem, self._outcome)
+
+    def at(self, order: int) -> Any:
+        """The fit at another order, which need not be among `candidates`."""
+        self._need_one("at")
+        if integer("order", order, min(self._outcome.first, 0)) > self._problem.limit:
+            raise ValueError(f"order={order} is too large for this data; use at most {self._problem.limit}.")
+        return self.model if order == self.order else self._problem.model(self.criterion, int(order))
+
+    def using(self, criterion: Criterion) -> Selection:
+        """What the same call gives under another criterion, reusing the work done."""
+        return select(self._problem, criterion)
+
+    def to_frame(self) -> Any:
+        """The scores as a pandas DataFrame, beside those of the criteria that need no more work.
+
+        For a batch, the order and its probability under a row for each problem.
+        """
+        from ._format import to_frame
+
+        return to_frame(self, optional("pandas", "pandas"))
+
+    def plot(self, ax: Any = None) -> Any:
+        """Draw the criterion against order, and the fit as its field expects to see it.
+
+        Parameters
+        ----------
+        ax : Matplotlib axes, or a pair of them, optional
+            One gets the criterion; a pair gets the criterion and the fit. By default a new figure
+            gets both. A batch is drawn as a histogram of its orders.
+
+        Returns
+        -------
+        The axes drawn on.
+        """
+        from ._plot import plot
+
+        return plot(self, ax)
+
+    def __len__(self) -> int:
+        if not self.shape:
+            raise TypeError("this Selection is a single problem, not a batch.")
+        return self.shape[0]
+
+    def __bool__(self) -> bool:
+        return True
+
+    def __iter__(self) -> Iterator[Selection]:
+        return (self._take(i) for i in range(len(self)))
+
+    def __getitem__(self, key: Any) -> Selection:
+        len(self)
+        labels = self._problem.layout.labels
+        if labels is not None and isinstance(key, str):
+            key = labels.get_loc(key)
+        return self._take(key)
+
+    def _take(self, key: Any) -> Selection:
+        layout = self._problem.layout
+        places = self._places[key]
+        rows = places.ravel()
+        labels = layout.labels[rows] if layout.labels is not None and places.ndim == 1 else None
+        valid = None if layout.valid is None else layout.valid[rows]
+        if layout.valid is not None:
+            rows = (np.cumsum(layout.valid) - 1)[rows[valid]]
+        problem = self._problem.take(rows, Layout(places.shape, labels, valid))
+        return Selection(problem, self._outcome.take(rows))
+
+    @cached_property
+    def _places(self) -> Array:
+        return np.arange(np.prod(self.shape)).reshape(self.shape)
+
+    def _need_one(self, member: str) -> None:
+        if self.shape:
+            raise TypeError(f"a batch has a fit for each row; use found[i].{member}.")
+        if self.order is np.ma.masked:
+            raise ValueError('this row could not be analysed; call with on_invalid="raise" to see why.')
+
+    def _spread(self, values: Array, fill: Any) -> Array:
+        """Puts a value for each row analysed into the shape of the caller's batch."""
+        valid = self._problem.layout.valid
+        if valid is not None:
+            values, analysed = np.full((len(valid), *values.shape[1:]), fill, values.dtype), values
+            values[valid] = analysed
+        return frozen(values.reshape(self.shape + values.shape[1:]))
+
+    def __repr__(self) -> str:
+        from ._format import one_line
+
+        return one_line(self)
+
+    def __str__(self) -> str:
+        from ._format import as_text
+
+        return as_text(self)
+
+    def _repr_html_(self) -> str:
+        from ._format import as_html
+
+        return as_html(self)
+
+
+def _describe(doubt: Doubt, layout: Layout) -> Diagnostic:
+    row = int(doubt.rows.argmax())
+    message = doubt.describe(row)
+    if layout.shape:
+        place = row if layout.valid is None else int(np.flatnonzero(layout.valid)[row])
+        message = f"In {doubt.rows.sum()} of {len(doubt.rows)} rows, first at {layout.name(place)}: {message}"
+    return Diagnostic(doubt.code, message)
+
+
+def _diagnose(problem: Problem, outcome: Outcome) -> tuple[Diagnostic, ...]:
+    doubts = problem.doubts(outcome) if len(outcome.order) else ()
+    return tuple([_describe(doubt, problem.layout) for doubt in doubts if doubt.rows.any()])
+
+
+def select(problem: Problem, criterion: Criterion) -> Selection:
+    """Applies the criterion, and warns the selector's caller once if there are doubts."""
+    outcome = problem.outcome(criterion)
+    found = Selection(problem, outcome)
+    diagnostics = found.__dict__["diagnostics"] = _diagnose(problem, outcome)
+    if diagnostics:
+        warnings.warn(" ".join(map(str, diagnostics)), ModelOrderWarning, stacklevel=3)
+    return found
