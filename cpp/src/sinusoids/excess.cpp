@@ -51,6 +51,7 @@ void Excess::fit_rise(const Eigen::ArrayXf& power) {
       if (loss < least) std::tie(least, knee_, steepness_) = std::tuple(loss, knee, steepness);
     }
   }
+  rise_gain_ = sums.sum() - kRisePrice - least;
 }
 
 double Excess::operator()(double frequency) const {

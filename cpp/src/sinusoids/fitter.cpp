@@ -1,5 +1,7 @@
 #include "modelorder/sinusoids/fitter.hpp"
 
+#include "modelorder/special.hpp"
+
 namespace modelorder::sinusoids {
 namespace {
 
@@ -9,6 +11,17 @@ constexpr double kFalseAlarm = 0.01;
 constexpr double kColourPrice = 2;
 constexpr double kDegreePrice = 2;
 constexpr double kDampedPrice = 1;
+
+// Slow wander is the commonest nuisance, and a record holds too few of its cycles to measure it. So
+// a tone pays this over its number of cycles, and more if the trend has as many turns as it has.
+constexpr double kSlowPrice = 4;
+constexpr double kTrendlikePrice = 15;
+
+// A few lags can mimic any short crowded spectrum. Against them, tones in white noise get this
+// share of ln k! back, since the order in which they were found means nothing.
+constexpr double kCrowdDiscount = 0.7;
+
+constexpr Index kHighestNoiseOrder = 16;
 
 // Bins. Anything slower than half a cycle is trend, unless there is no trend to take it.
 constexpr double kSlowest = 0.5;
@@ -53,6 +66,7 @@ Fitter<Scalar>::Fitter(Context& context, Record<Scalar> data, const Options& opt
       n_real(kParts<Scalar> * record.y.size()),
       max_degree(std::max(options.min_degree, std::min(options.max_degree, record.y.size() / 8))),
       max_order(std::min<Index>(kMostTones, n_real / (parameters_per_tone(options) + 2))),
+      max_noise_order(std::clamp<Index>(std::sqrt(record.y.size()) / 2, 1, kHighestNoiseOrder)),
       scanner_(record.sampling, domain, options.damped, options.known * record.sampling.span),
       log_size_(std::log(record.y.size())) {
   const Array& u = record.sampling.u;
@@ -96,8 +110,11 @@ double Fitter<Scalar>::cost(const Model<Scalar>& model, double rss, double log_d
                  c / 2.0 * (log_determinant + (degree + noise_parameters) * log_size_) +
                  kDegreePrice * degree + kColourPrice * (noise_parameters > 0);
   for (Index j = 0; j < model.order() && !published; ++j) {
-    total += threshold(c * (degree + 1 + noise_parameters) + parameters_per_tone(options) * j);
-    if (model.tones[j].decays && !options.damped) total += kDecayPrice;
+    const Tone& tone = model.tones[j];
+    const double cycles = std::abs(tone.z.real());
+    total += threshold(c * (degree + 1 + noise_parameters) + parameters_per_tone(options) * j) *
+             (tone.decays && !options.damped ? 1 + kDecayShare : 1);
+    if (tone.known < 0) total += kSlowPrice / std::max(cycles, 1.0) + kTrendlikePrice * (cycles < degree / 2.0);
   }
   return total;
 }
@@ -132,9 +149,11 @@ FitPtr<Scalar> Fitter<Scalar>::fit(Model<Scalar> model, Effort effort) {
              fit->crowding;
     };
     const Noise<Scalar>& noise = *fit->model.noise;
+    // Tones that all but coincide can make the normal equations claim more than the residual shows.
+    if (fit->crowding > 0) fit->rss = std::max(fit->rss, noise.whitened(record.sampling, fit->residual).squaredNorm());
     fit->cost = cost_of(fit->rss, noise.log_determinant, noise.n_parameters);
     if (options.noise == NoiseChoice::kWhite || is_exact(*fit)) break;
-    fit->colour = best_colour<Scalar>(context, record.sampling, fit->residual, cost_of);
+    fit->colour = best_colour<Scalar>(context, record.sampling, fit->residual, max_noise_order, cost_of);
     if (!fit->is_coloured() || fit->colour.cost > fit->cost - kNoiseMoved) break;
     model = fit->model;
     model.noise = fit->colour.noise;
@@ -147,7 +166,7 @@ FitPtr<Scalar> Fitter<Scalar>::add_best(const Fit<Scalar>& from, const std::vect
                                         Effort effort) {
   // Only where the periodogram misleads is a second peak worth a fit: under aliases, and when the
   // true maximum of the likelihood is asked for.
-  const Index most = published || sidelobe() > 0.5 ? kMostContenders : 1;
+  const Index most = published || has_aliases() ? kMostContenders : 1;
   FitPtr<Scalar> best;
   for (Index i = 0; i < std::min(most, length(peaks)); ++i) {
     if (peaks[i].gain < kContender * peaks[0].gain) break;
@@ -175,10 +194,28 @@ template <typename Scalar>
 Vector Fitter<Scalar>::margins(const Fit<Scalar>& fit) {
   Vector values(fit.order());
   for (Index j = 0; j < fit.order(); ++j) {
-    const double excess = is_exact(fit) ? 1 : scan(fit).excess(fit.model.tones[j].z.real());
-    values[j] = nats(fit.rss, statistics(fit)[j].gain / excess) - price(fit.model, fit.order() - 1);
+    values[j] = nats(fit.rss, statistics(fit)[j].gain / excess(fit, fit.model.tones[j])) - price(fit.model, fit.order() - 1);
   }
   return values;
+}
+
+template <typename Scalar>
+Array Fitter<Scalar>::steps(const Fit<Scalar>& fit) {
+  Array values = Array::NullaryExpr(fit.order(), [&](Index j) { return statistics(fit)[j].gain; });
+  std::sort(values.begin(), values.end(), std::greater());
+  double rss = fit.rss;
+  for (Index j = fit.order() - 1; j >= 0; --j) {
+    const double gain = values[j];
+    values[j] = price(fit.model, j) - nats(rss, gain);
+    rss += gain;
+  }
+  return values;
+}
+
+template <typename Scalar>
+double Fitter<Scalar>::merit(const Fit<Scalar>& fit) {
+  const double discount = fit.is_coloured() ? 0 : kCrowdDiscount * log_gamma(fit.order() + 1);
+  return fit.cost - steps(fit).max(0).sum() - discount;
 }
 
 template <typename Scalar>

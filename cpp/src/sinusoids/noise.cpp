@@ -9,7 +9,6 @@
 namespace modelorder::sinusoids {
 namespace {
 
-constexpr Index kHighestOrder = 16;
 // Across gaps, an order needs this share of the samples to have a full set of predecessors.
 constexpr double kLeastComplete = 0.1;
 constexpr Index kFilterRun = 256;
@@ -68,9 +67,8 @@ NoisePtr<Scalar> autoregression(const Sampling& sampling, VecRef<Scalar> reflect
 
 template <typename Scalar>
 Colour<Scalar> best_autoregression(Context& context, const Sampling& sampling,
-                                   const Vec<Scalar>& residual, const NoiseCost& cost) {
+                                   const Vec<Scalar>& residual, Index highest, const NoiseCost& cost) {
   const Index n = sampling.size();
-  Index highest = std::clamp<Index>(std::sqrt(n) / 2, 1, kHighestOrder);
   Array complete = Array::Zero(highest + 1);
   for (const Index run : sampling.history) complete.head(std::min(run, highest) + 1) += 1;
   while (complete[0] && highest > 1 && complete[highest] < kLeastComplete * n) --highest;
@@ -220,6 +218,14 @@ Vec<Scalar> Noise<Scalar>::whitened(const Sampling& sampling, Vec<Scalar> x) con
 }
 
 template <typename Scalar>
+double Noise<Scalar>::response(double frequency) const {
+  const Complex delay = phasor(-frequency);
+  Complex sum = 0;
+  for (Index j = order(); j >= 0; --j) sum = sum * delay + filter[j];
+  return abs2(sum);
+}
+
+template <typename Scalar>
 Vec<Scalar> Noise<Scalar>::adjoint(const Vec<Scalar>& x) const {
   const Index n = x.size(), p = order();
   Vec<Scalar> result = Vec<Scalar>::Zero(n);
@@ -240,8 +246,8 @@ Vec<Scalar> Noise<Scalar>::adjoint(const Vec<Scalar>& x) const {
 
 template <typename Scalar>
 Colour<Scalar> best_colour(Context& context, const Sampling& sampling, const Vec<Scalar>& residual,
-                           const NoiseCost& cost) {
-  const Colour<Scalar> lagged = best_autoregression(context, sampling, residual, cost);
+                           Index highest_order, const NoiseCost& cost) {
+  const Colour<Scalar> lagged = best_autoregression(context, sampling, residual, highest_order, cost);
   if (sampling.regular || (sampling.position.empty() && sampling.weight.size() == 0)) return lagged;
   // Relaxation makes neighbours alike. If they are not, by even a standard error, it cannot win.
   const Index n = sampling.size();
@@ -254,8 +260,8 @@ Colour<Scalar> best_colour(Context& context, const Sampling& sampling, const Vec
 
 template struct Noise<double>;
 template struct Noise<Complex>;
-template Colour<double> best_colour(Context&, const Sampling&, const Vector&, const NoiseCost&);
-template Colour<Complex> best_colour(Context&, const Sampling&, const Vec<Complex>&,
+template Colour<double> best_colour(Context&, const Sampling&, const Vector&, Index, const NoiseCost&);
+template Colour<Complex> best_colour(Context&, const Sampling&, const Vec<Complex>&, Index,
                                      const NoiseCost&);
 
 }  // namespace modelorder::sinusoids

@@ -15,6 +15,7 @@ constexpr double kStiffness = 2;
 constexpr double kLongestStep = 0.5;
 // A solve that leaves less than this share of the energy has lost too many digits to trust.
 constexpr double kCancellation = 1e-3;
+constexpr double kRounding = 1e-13;
 constexpr int kMostRetreats = 7;
 
 // Calls visit(i, j, value, by_i, by_j) for each term of the prior, value^2 nats. The last two are
@@ -100,12 +101,20 @@ Refined<Scalar> linearise(Context& context, const Record<Scalar>& record, const 
   for (int round = 0;; ++round) {
     const NormalEquations sums = normal_equations(context, record, fit.model);
     if (round == 0) {
-      fit.linear_factor = ridged_cholesky<double>(sums.gram.topLeftCorner(linear, linear));
+      // Near an edge one of a real tone's columns vanishes, leaving the other's rounding error.
+      Matrix gram = sums.gram.topLeftCorner(linear, linear);
+      for (Index j = fit.model.n_trend(); j < linear; j += 2) {
+        gram.diagonal().segment<2>(j).array() += kRounding * gram.block<2, 2>(j, j).trace();
+      }
+      fit.linear_factor = ridged_cholesky<double>(gram);
     }
     const Vector change = solve_factored<double>(fit.linear_factor, sums.gradient.head(linear));
     add_to_linear(fit.model, change);
     fit.rss = std::max(sums.rss - change.dot(sums.gradient.head(linear)), kEpsilon * sums.rss);
-    if (fit.rss < kCancellation * sums.rss && sums.rss > record.floor && round < 3) continue;
+    if (fit.rss < kCancellation * sums.rss && sums.rss > record.floor) {
+      if (round < 4) continue;
+      fit.rss = sums.rss;
+    }
     fit.rss = std::max(fit.rss, record.floor);
     context.checkpoint();
     set_curvature(fit, sums.gram,
@@ -203,13 +212,14 @@ Refined<Scalar> refine(Context& context, const Record<Scalar>& record, const Dom
   Refined<Scalar> fit = linearise(context, record, domain, std::move(model));
   double damping = 0;
   for (int iteration = 0; iteration < effort.iterations; ++iteration) {
-    if (fit.parameters.empty() || fit.rss <= record.floor) break;
+    if (fit.parameters.empty() || fit.rss <= record.floor) return fit;
     const auto [hessian, descent] = newton_system(fit, domain, n_real);
     double gain = 0;
     for (int retreat = 0; retreat < kMostRetreats && gain <= 0; ++retreat) {
       const Vector step =
           solve_factored<double>(ridged_cholesky<double>(hessian, damping + 1e-14), descent);
-      if (!(descent.dot(step) / 2 > effort.tolerance)) return fit;
+      fit.shortfall = descent.dot(step) / 2;
+      if (!(fit.shortfall > effort.tolerance)) return fit;
       Refined<Scalar> next =
           linearise(context, record, domain, moved(fit, domain, record.sampling.centre, step));
       if (loss(next) < loss(fit)) {
@@ -220,8 +230,10 @@ Refined<Scalar> refine(Context& context, const Record<Scalar>& record, const Dom
         damping = std::max(10 * damping, 1e-2);
       }
     }
-    if (gain < effort.tolerance) break;
+    fit.shortfall = effort.tolerance;
+    if (gain < effort.tolerance) return fit;
   }
+  fit.converged = false;
   return fit;
 }
 

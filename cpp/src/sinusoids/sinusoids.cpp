@@ -3,7 +3,7 @@
 #include <algorithm>
 
 #include "modelorder/linalg.hpp"
-#include "modelorder/sinusoids/lines.hpp"
+#include "modelorder/sinusoids/drift.hpp"
 #include "modelorder/sinusoids/search.hpp"
 #include "modelorder/sinusoids/wild.hpp"
 #include "modelorder/special.hpp"
@@ -235,7 +235,7 @@ Result find(Context& context, VecRef<Scalar> y, const Times& times, const Option
     std::vector<Line> lines = describe(fitter, *fit, epoch);
     for (Index j = 0; j < fit->order(); ++j) lines[j].rival = rivals[j];
     if (!options.damped && options.known.size() == 0) {
-      lines = merge_drifting(std::move(lines), 2 * fitter.record.sampling.centre, epoch, fit->is_coloured());
+      lines = merge_drifting(fitter, *fit, std::move(lines), epoch);
     }
     Index order = rank_lines(fitter, lines);
     if (order < options.min_order) {

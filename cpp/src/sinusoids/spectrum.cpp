@@ -29,7 +29,7 @@ Scanner<Scalar>::Scanner(const Sampling& sampling, const Domain& domain, bool da
       rate_(sampling.cells ? sampling.cells : kSpreadRate * sampling.top),
       size_(next_power_of_two(std::max(128.0, kPadding * (rate_ + 4 * !sampling.cells)))),
       spectrum_(size_, kIsComplex<Scalar>) {
-  for (double decay = 0.5; damped && decay < domain.most_decay / 2; decay *= 4) {
+  for (double decay = 0.5; damped && decay < domain.most_decay; decay *= 4) {
     decays_.push_back(decay);
   }
   if (!sampling.cells) {

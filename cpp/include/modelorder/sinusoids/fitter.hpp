@@ -11,8 +11,9 @@ namespace modelorder::sinusoids {
 inline constexpr Effort kRanking{20, 0.02};
 inline constexpr Effort kReporting{100, 1e-6};
 
-// Nats for letting one tone decay unasked. Noise gains as much once in 5000 tones.
-inline constexpr double kDecayPrice = 7;
+// Letting a tone decay unasked costs this share of a tone's price: about 7 nats, which noise gains
+// once in 5000 tones.
+inline constexpr double kDecayShare = 0.6;
 
 template <typename Scalar>
 struct Fit : Refined<Scalar> {
@@ -42,6 +43,10 @@ class Fitter {
 
   // Refines the model, lowers its trend if that pays, and re-estimates its noise if coloured.
   FitPtr<Scalar> fit(Model<Scalar> model, Effort effort = kRanking);
+  // The same fit, converged well enough to report.
+  FitPtr<Scalar> polish(FitPtr<Scalar> fit) {
+    return fit->converged && fit->shortfall <= kReporting.tolerance ? fit : this->fit(fit->model, kReporting);
+  }
   // The fit with one of the highest peaks added, whichever does best; null if there are none.
   FitPtr<Scalar> add_best(const Fit<Scalar>& from, const std::vector<Peak>& peaks, Effort effort);
 
@@ -50,12 +55,25 @@ class Fitter {
 
   // Nats of log-likelihood that noise gives tone number `index` of this model 1% of the time.
   double price(const Model<Scalar>& model, Index index);
+  double decay_price(const Fit<Scalar>& fit) { return kDecayShare * price(fit.model, fit.order() - 1); }
+  // What each tone would add to the cost if they were fitted one by one, strongest first.
+  Array steps(const Fit<Scalar>& fit);
+  // The cost by which pruned models are compared. Tones not yet fitted count as noise and hide the
+  // others, so the first steps into a crowd lose though the last ones win; those losses are waived.
+  double merit(const Fit<Scalar>& fit);
+  // The noise level at a tone's frequency, over the level that the noise model claims.
+  double excess(const Fit<Scalar>& fit, const Tone& tone) {
+    return published || is_exact(fit) ? 1 : scan(fit).excess(tone.z.real());
+  }
   // Nats of log-likelihood lost when the residual energy rises from `rss` by `rise`.
   double nats(double rss, double rise) const { return n_real / 2 * std::log1p(rise / rss); }
   // Nats by which each tone beats its price, against the noise at its own frequency.
   Vector margins(const Fit<Scalar>& fit);
   bool is_exact(const Fit<Scalar>& fit) const { return fit.rss <= record.floor; }
+  // The number of peaks that noise alone would raise this many nats.
+  double noise_peaks(double height) const { return trials_ * std::sqrt(height) * std::exp(-height); }
   double sidelobe() const { return scanner_.sidelobe(); }
+  bool has_aliases() const { return sidelobe() > 0.5; }
   double frequency_of(const Tone& tone) const;
   bool in_band(const Tone& tone) const;
 
@@ -66,6 +84,7 @@ class Fitter {
   const Domain domain;
   const double n_real;  // real numbers in the record
   const Index max_degree, max_order;
+  Index max_noise_order;
 
  private:
   double threshold(Index used);

@@ -19,9 +19,4 @@ struct Line {
 template <typename Scalar>
 std::vector<Line> describe(Fitter<Scalar>& fitter, const Fit<Scalar>& fit, double epoch);
 
-// A line whose amplitude or frequency drifts is fitted by a cluster of tones, which may be large
-// and cancel. Replaces each such cluster, and each tone that decays unasked, with one steady line.
-// `duration` is the last sample's time; with `rough`, the noise is not white.
-std::vector<Line> merge_drifting(std::vector<Line> lines, double duration, double epoch, bool rough);
-
 }  // namespace modelorder::sinusoids

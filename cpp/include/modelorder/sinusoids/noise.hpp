@@ -31,6 +31,8 @@ struct Noise {
   void whiten(const Sampling& sampling, Index first, Eigen::Ref<Mat<Scalar>> block,
               Vec<Scalar>& state) const;
   Vec<Scalar> whitened(const Sampling& sampling, Vec<Scalar> x) const;
+  // The autoregression's power gain at a frequency in cycles per step.
+  double response(double frequency) const;
   // Applies the adjoint of an unweighted autoregression's map.
   Vec<Scalar> adjoint(const Vec<Scalar>& x) const;
 };
@@ -47,9 +49,9 @@ struct Colour {
   double cost = kInfinity;
 };
 
-// The coloured model that costs `residual` least.
+// The coloured model that costs `residual` least, with no more lags than `highest_order`.
 template <typename Scalar>
 Colour<Scalar> best_colour(Context& context, const Sampling& sampling, const Vec<Scalar>& residual,
-                           const NoiseCost& cost);
+                           Index highest_order, const NoiseCost& cost);
 
 }  // namespace modelorder::sinusoids

@@ -17,6 +17,10 @@ struct Domain {
 
   Complex confine(Complex z) const;
   Complex gap(Complex a, Complex b) const;
+  // Whether two lines, each widened by its decay, come within so many bins.
+  bool within(double bins, Complex a, Complex b) const {
+    return std::abs(gap(a, b).real()) < bins + 2 * (a + b).imag();
+  }
 };
 
 // A real nonlinear parameter: the tone's frequency or its decay.
@@ -35,6 +39,8 @@ struct Refined {
   // The Gram matrix of all derivatives is [L 0; X' I] [I 0; 0 H] [L' X; 0 I], linear ones first.
   Matrix linear_factor, coupling, reduced;
   Vector gradient;
+  bool converged = true;
+  double shortfall = 0;  // nats that further steps promise
   Vector norms;        // whitened energy of each tone at unit amplitude
   Vector decay_gains;  // fall in rss that freeing each tone's decay promises
 };

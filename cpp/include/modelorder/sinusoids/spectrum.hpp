@@ -23,6 +23,8 @@ class Excess {
   Excess(const Eigen::ArrayXf& power, Index first_bin);
 
   double operator()(double frequency) const;
+  // Nats of log-likelihood that the rise toward zero frequency would add to the noise model.
+  double rise_gain() const { return rise_gain_; }
 
  private:
   void fit_rise(const Eigen::ArrayXf& power);
@@ -30,6 +32,7 @@ class Excess {
   Index first_bin_ = 0;
   std::vector<double> log_sums_;  // running, like the counts
   std::vector<int> counts_;
+  double rise_gain_ = 0;
   double knee_ = 0, steepness_ = 1;  // of the rise 1 + (knee / f)^steepness
 };
 
