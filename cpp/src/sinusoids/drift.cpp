@@ -20,10 +20,8 @@ constexpr double kResolvedAllowance = 1.5;
 constexpr double kPairAllowance = 1.5;
 constexpr double kCloseAllowance = 10;
 // In coloured noise a drift follows no polynomial. One line then suffices if it misses by less than
-// this share of the amplitude. A pair yields to a drifting line only if the noise also needs more
-// than a smooth colour's parameters, as the remains of modulated lines do.
+// this share of the amplitude.
 constexpr double kCloseEnough = 0.1;
-constexpr Index kSmoothNoise = 4;
 // So many tones, so many bins apart on average, can imitate anything in their band, which holds
 // two real numbers a bin. It is one broad line.
 constexpr std::pair<Index, double> kSaturated[] = {{4, kResolved}, {8, 1.3}};
@@ -172,10 +170,10 @@ struct Merger {
                               close_pair ? Shape{1, 1, false} : Shape{degree, degree, false}}) {
       if (envelope.misfit(shape) * main.snr < allowance * abs2(main.strength)) return true;
     }
-    if (noise_parameters == 0 || 2 * close < count) return false;
+    if (!coloured || 2 * close < count) return false;
     const double steady = envelope.misfit({1, 0, true});
     if (width < 1 && steady < abs2(kCloseEnough * total)) return true;
-    if (count == 2 && noise_parameters <= kSmoothNoise) return false;
+    if (count == 2 && !others_drift) return false;
     const Shape smooth = count == 2 ? Shape{2, 2, true} : Shape{4, 3, true};
     return envelope.misfit(smooth) < std::min(0.1 * steady, abs2(kCloseEnough) * envelope.power);
   }
@@ -203,7 +201,8 @@ struct Merger {
   const Domain& domain;
   Demodulator residual;
   double duration, epoch;
-  Index noise_parameters;
+  bool coloured;
+  bool others_drift = false;
   std::vector<Line> merged{};
 };
 
@@ -231,8 +230,16 @@ std::vector<Line> merge_drifting(Fitter<Scalar>& fitter, const Fit<Scalar>& fit,
   };
   std::sort(lines.begin(), lines.end(),
             [](const Line& a, const Line& b) { return a.tone.z.real() < b.tone.z.real(); });
-  Merger merger{fitter.domain, residual, 2 * sampling.centre, epoch, fit.model.noise->n_parameters};
+  Merger merger{fitter.domain, residual, 2 * sampling.centre, epoch, fit.is_coloured()};
   merger.merge(lines.data(), lines.data() + lines.size());
+  // A close pair and a smoothly drifting line often fit alike. The pair stands, unless this is a
+  // record whose lines do drift.
+  const auto drifts = [](const Line& line) { return line.drifting; };
+  if (fit.is_coloured() && std::any_of(merger.merged.begin(), merger.merged.end(), drifts)) {
+    merger.others_drift = true;
+    merger.merged.clear();
+    merger.merge(lines.data(), lines.data() + lines.size());
+  }
   return std::move(merger.merged);
 }
 
