@@ -73,13 +73,11 @@ py::dict fit_sinusoid_orders(const py::array& y, const py::object& setup, const 
                                 penalties.row(row), patience);
     });
   });
-  return py::dict("log_likelihood"_a = stack(all, &Path::log_likelihood, -kInfinity),
-                  "n_parameters"_a = stack(all, &Path::n_parameters, 0),
-                  "map_penalty"_a = stack(all, &Path::map_penalty, 0),
-                  "log_determinant"_a = stack(all, &Path::log_determinant, 0),
-                  "integrated_penalty"_a = stack(all, &Path::integrated_penalty, 0),
-                  "tones"_a = stack(all, &Path::tones), "n_outside"_a = stack(all, &Path::n_outside),
-                  "n_samples"_a = stack(all, &Path::n_samples));
+  py::dict result = stack_evidence(all);
+  result["integrated_penalty"] = stack(all, &Path::integrated_penalty, 0);
+  result["tones"] = stack(all, &Path::tones);
+  result["n_outside"] = stack(all, &Path::n_outside);
+  return result;
 }
 
 py::dict refit_sinusoids(const py::array& y, const py::object& setup, const py::array& tones,

@@ -8,6 +8,7 @@
 
 #include <optional>
 
+#include "modelorder/evidence.hpp"
 #include "modelorder/parallel.hpp"
 
 namespace modelorder::bindings {
@@ -129,6 +130,16 @@ py::array stack(const std::vector<Result>& results, Member Owner::*member, doubl
     }
     return values;
   }
+}
+
+template <typename Result>
+py::dict stack_evidence(const std::vector<Result>& all) {
+  return py::dict("log_likelihood"_a = stack(all, &Evidence::log_likelihood, -kInfinity),
+                  "n_parameters"_a = stack(all, &Evidence::n_parameters, 0),
+                  "map_penalty"_a = stack(all, &Evidence::map_penalty, 0),
+                  "log_determinant"_a = stack(all, &Evidence::log_determinant, 0),
+                  "scores"_a = stack(all, &Evidence::scores, kInfinity),
+                  "n_samples"_a = stack(all, &Evidence::n_samples));
 }
 
 void bind_sinusoids(py::module_& module);

@@ -48,6 +48,6 @@ PYBIND11_MODULE(MODELORDER_MODULE, module) {
   using namespace modelorder::bindings;
   bind_sinusoids(module);
   //bind_rank(module);
-  //bind_linear(module);
-  //bind_chirp(module);
+  bind_linear(module);
+  bind_chirp(module);
 }

@@ -86,3 +86,9 @@ def optional(module: str, extra: str) -> Any:
             f"this needs {module.partition('.')[0]}; install it, or modelorder with its "
             f'"{extra}" extra: modelorder[{extra}].'
         ) from error
+
+
+def listed(values: Any, most: int = 8) -> str:
+    """The first few values, for a message."""
+    rest = f" and {len(values) - most} more" if len(values) > most else ""
+    return ", ".join(f"{value:.6g}" if isinstance(value, float) else str(value) for value in values[:most]) + rest

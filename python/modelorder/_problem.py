@@ -74,7 +74,6 @@ class Problem(ABC):
     """
 
     family: ClassVar[str]
-    counted: ClassVar[str]  # what the order counts, for display
     criteria: ClassVar[tuple[str, ...]] = FOR_SERIES
     # Criteria that the family scores itself. The rest are generic penalties on its evidence.
     own_criteria: ClassVar[tuple[str, ...]] = ("auto",)

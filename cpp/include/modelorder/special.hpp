@@ -7,17 +7,29 @@
 
 namespace modelorder {
 
+// The remainder of Stirling's formula for ln Gamma(x), to rounding error for x >= 10.
+inline double stirling_remainder(double x) {
+  const double r = 1 / x, r2 = r * r;
+  return r * (1. / 12 - r2 * (1. / 360 - r2 * (1. / 1260 - r2 * (1. / 1680 - r2 * (1. / 1188 - r2 * (691. / 360360))))));
+}
+
 // ln Gamma(x) for x > 0. std::lgamma writes a global, so threads cannot share it.
 inline double log_gamma(double x) {
   double shift = 1;
   for (; x < 10; x += 1) shift *= x;
-  const double r = 1 / x, r2 = r * r;
-  const double stirling =
-      r * (1. / 12 -
-           r2 * (1. / 360 -
-                 r2 * (1. / 1260 - r2 * (1. / 1680 - r2 * (1. / 1188 - r2 * 691. / 360360)))));
-  const double value = (x - 0.5) * std::log(x) - x + 0.91893853320467274178 + stirling;
+  const double value = (x - 0.5) * std::log(x) - x + 0.91893853320467274178 + stirling_remainder(x);
   return shift == 1 ? value : value - std::log(shift);
+}
+
+// ln Gamma(x + d) - ln Gamma(x), without the cancellation at large x.
+inline double log_gamma_ratio(double x, double d) {
+  double below = 1, above = 1;
+  for (; x < 10; x += 1) {
+    below *= x;
+    above *= x + d;
+  }
+  const double value = (x - 0.5) * std::log(1 + d / x) + stirling_remainder(x + d) - stirling_remainder(x) - d;
+  return value + d * std::log(x + d) + (below == 1 ? 0 : std::log(below / above));
 }
 
 // ln(e^a + e^b).

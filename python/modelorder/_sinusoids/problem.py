@@ -9,6 +9,7 @@ import numpy as np
 
 from .._input import Array, Layout
 from .._native import core
+from .._options import listed
 from .._problem import Common, Doubt, Outcome, Problem, Rows, series_evidence
 from .._time import Axis
 from ..criteria import FOR_SERIES, Evidence, score
@@ -41,7 +42,6 @@ class Setup(NamedTuple):
 
 class SinusoidProblem(Problem):
     family = "sinusoids"
-    counted = "sinusoids"
     criteria = (*FOR_SERIES, "map-integrated")
     own_criteria = ("auto", "map-integrated")
 
@@ -150,7 +150,7 @@ class SinusoidProblem(Problem):
         yield Doubt(
             "drifting_line",
             drifting.any(1),
-            lambda row: f"The line at {_listed(frequencies[row, drifting[row]])} changes in amplitude or "
+            lambda row: f"The line at {listed(frequencies[row, drifting[row]])} changes in amplitude or "
             "frequency, and is reported once with its rms amplitude; if it decays, pass damped=True.",
         )
         if self.setup.known is not None:
@@ -160,14 +160,14 @@ class SinusoidProblem(Problem):
         yield Doubt(
             "alias",
             aliased.any(1),
-            lambda row: f"The line at {_listed(frequencies[row, aliased[row]])} has an alias at "
-            f"{_listed(rivals[row, aliased[row]])} that fits almost as well; add samples at other times.",
+            lambda row: f"The line at {listed(frequencies[row, aliased[row]])} has an alias at "
+            f"{listed(rivals[row, aliased[row]])} that fits almost as well; add samples at other times.",
         )
 
     def _describe_wild(self, row: int) -> str:
         wild = self._found()["wild"][row]
         places = wild[wild >= 0] if self.axis.order is None else np.sort(self.axis.order[wild[wild >= 0]])
-        return f"Wild samples were set aside, at position {_listed(places, 'd')}; check them, or mark them with NaN."
+        return f"Wild samples were set aside, at position {listed(places)}; check them, or mark them with NaN."
 
     def _unresolved(self, lines: Array, counted: Array) -> Doubt:
         assert self.setup.known is not None
@@ -179,11 +179,6 @@ class SinusoidProblem(Problem):
         def describe(row: int) -> str:
             pairs = {tuple(sorted((i, distance[i].argmin()))) for i in present[row, blurred[row]]}
             named = [f"{self.names[i]} from {self.names[j]}" for i, j in sorted(pairs)]
-            return f"The record is too short to tell {_listed(named, 's')}; use a longer one, or list one of each pair."
+            return f"The record is too short to tell {listed(named)}; use a longer one, or list one of each pair."
 
         return Doubt("unresolved", blurred.any(1), describe)
-
-
-def _listed(values: Any, style: str = ".6g", most: int = 8) -> str:
-    rest = f" and {len(values) - most} more" if len(values) > most else ""
-    return ", ".join(format(value, style) for value in values[:most]) + rest

@@ -2,8 +2,8 @@
 // Times are in any unit; frequencies are in cycles, and dampings in nepers, per that unit.
 #pragma once
 
+#include "modelorder/evidence.hpp"
 #include "modelorder/parallel.hpp"
-#include "modelorder/types.hpp"
 
 namespace modelorder::sinusoids {
 
@@ -65,14 +65,12 @@ template <typename Scalar>
 Result find(Context& context, VecRef<Scalar> y, const Times& times, const Options& options,
             Index look_ahead);
 
-// Maximum-likelihood fits of order 0, 1, 2, ...
-struct Path {
-  Vector log_likelihood, n_parameters;
-  Vector map_penalty;         // Djuric 1998, eq. 55; eq. 34 for known frequencies
-  Vector log_determinant;     // of the Fisher matrix in natural units, for eq. 14
+// Maximum-likelihood fits of order 0, 1, 2, ... The MAP penalty is that of Djuric 1998, eq. 55, or
+// eq. 34 for known frequencies. There are no default scores.
+struct Path : Evidence {
   Vector integrated_penalty;  // eq. 54 less the negative log-likelihood
   Matrix tones;               // those of each order in turn, each led by the same `n_outside`
-  Index n_outside = 0, n_samples = 0;
+  Index n_outside = 0;
 };
 
 // Ends at the last entry of `penalty`, at an exact fit, or `patience` orders past the one that

@@ -1,0 +1,180 @@
+"""The `autoregression` and `vector_autoregression` calls."""
+
+from __future__ import annotations
+
+import math
+from typing import Any
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from .._input import HOLDS_INFINITY, Array, Data, Layout, screen, screen_series, series, tables
+from .._native import core
+from .._options import choice, trend_degree
+from .._problem import common_options
+from .._selection import Selection, select
+from .._time import lag_axis, on_grid
+from ..criteria import Criterion
+from .problem import METHODS, AutoregressionProblem, Setup, VectorAutoregressionProblem
+
+_HIGHEST_TREND = 8
+
+
+def _most_lags(present: Array, width: int, spare: int) -> int:
+    """The most lags that leave every row enough complete stretches to fit them, with `spare` over."""
+    steps = np.arange(present.shape[1])
+    history = steps - np.maximum.accumulate(np.where(present, -1, steps), axis=1) - 1
+    longest_first = -np.sort(-history, axis=1)
+    lags = np.arange((len(steps) - spare) // width + 1)
+    return int((longest_first[:, lags * width + spare - 1] >= lags).all(0).sum()) - 1
+
+
+def _bounds(y: Array, layout: Layout, n_samples: int, trend: Any, by_lattice: bool) -> tuple[int | None, int, str]:
+    """The trend's degree, the highest order possible, and a description of the data's size."""
+    width = y.shape[2]
+    degree = trend_degree(trend, min(_HIGHEST_TREND, n_samples - width - 1))
+    spare = width + (1 if degree is None else degree + 1)
+    # Least squares needs a row for each coefficient, beyond those that the lags use up.
+    per_lag = 0 if by_lattice else width
+    if n_samples == y.shape[1]:
+        limit, size = (n_samples - spare) // (per_lag + 1), f"{n_samples} samples"
+    else:
+        present = np.isfinite(y[slice(None) if layout.valid is None else layout.valid]).all(2)
+        limit, size = _most_lags(present, width, spare), f"{n_samples} samples with these gaps"
+    return degree, max(min(limit, core.MOST_LAGGED // width), 0), size
+
+
+def autoregression(
+    y: ArrayLike,
+    *,
+    criterion: Criterion = "auto",
+    method: str = "auto",
+    trend: int | str | None = "auto",
+    min_order: int = 0,
+    max_order: int | None = None,
+    axis: int | str | None = None,
+    workers: int = 1,
+    on_invalid: str = "raise",
+    progress: bool = False,
+) -> Selection:
+    """Choose the number of lags of an autoregression, and fit it.
+
+    Parameters
+    ----------
+    y : array_like, shape (..., N)
+        Real or complex samples. NaN, masked entries and dates left out of an index are gaps, which
+        no lag spans. Lags count steps of the index's own calendar, business days included.
+    criterion : str or callable
+        ``"map"`` is eq. 48 of Djuric (1998), which equals ``"bic"``. With the default method,
+        ``"aic"``, ``"bic"`` and ``"hqc"`` choose as statsmodels' ``ar_select_order`` does.
+    method : {"auto", "burg", "ols", "yule-walker"}
+        ``"auto"`` is Burg's, or least squares for a noise-free recursion. Under a named criterion
+        it is least squares, with every order on one common sample.
+    trend : "auto", None or int
+        The degree of a polynomial trend. ``"auto"`` chooses from 0 to 2, and is a constant under a
+        named criterion.
+    min_order, max_order : int
+        Bounds on the lags. The default cap is min(10 log10 N, N/4), lower with many gaps;
+        ``"auto"`` raises it while its choice is near it.
+    axis, workers, on_invalid, progress
+        For batches, as in `sinusoids`.
+
+    Returns
+    -------
+    Selection
+        Its model is an `AutoregressionModel`.
+
+    Examples
+    --------
+    >>> y = mo.simulate.autoregression(500, coefficients=[1.2, -0.6], rng=0)
+    >>> found = mo.autoregression(y)
+    >>> found.order, found.model.coefficients.round(1)
+    (2, array([ 1.2, -0.6]))
+    """
+    common = common_options(min_order, max_order, workers, on_invalid, progress)
+    data = series(y, axis)
+    times = lag_axis(data)
+    grid = on_grid(times, data.values)
+    layout, n_samples = screen_series(Data(grid, data.layout, data.precision), 4, on_invalid)
+    by_default = method == "auto" and isinstance(criterion, str) and criterion.lower() == "auto"
+    by_lattice = by_default or choice("method", method, METHODS) in ("burg", "yule-walker")
+    rows = grid[:, :, None]
+    degree, limit, size = _bounds(rows, layout, n_samples, trend, by_lattice)
+    cap = min(int(10 * math.log10(n_samples)), n_samples // 4)
+    setup = Setup(method, degree, cap, data.precision, times, data.values.shape[1])
+    return select(AutoregressionProblem(common, layout, {"y": rows}, limit, size, setup), criterion)
+
+
+def _dependent_series(grid: Array, precision: float, centre: bool) -> Array:
+    """For each table, the first series that those before it determine, or -1."""
+    present = np.isfinite(grid).all(2, keepdims=True)
+    scaled = np.where(present, grid, 0)
+    scaled /= np.maximum(abs(scaled).max(1, keepdims=True), np.finfo(float).tiny)
+    count = np.maximum(present.sum(1, keepdims=True), 1)
+    centred = scaled - centre * present * scaled.sum(1, keepdims=True) / count
+    added = abs(np.linalg.qr(centred, mode="r").diagonal(axis1=1, axis2=2))
+    dependent = added <= max(16 * precision, 1e-13) * np.sqrt(count[:, 0])
+    return np.where(dependent.any(1), dependent.argmax(1), -1)
+
+
+def vector_autoregression(
+    Y: ArrayLike,
+    *,
+    criterion: Criterion = "auto",
+    trend: int | str | None = "auto",
+    min_order: int = 0,
+    max_order: int | None = None,
+    axis: int | str | None = None,
+    workers: int = 1,
+    on_invalid: str = "raise",
+    progress: bool = False,
+) -> Selection:
+    """Choose the number of lags of a vector autoregression, and fit it by least squares.
+
+    Parameters
+    ----------
+    Y : array_like, shape (..., N, n)
+        Real or complex series, a row for each time. A row with a missing entry is a gap.
+    criterion : str or callable
+        ``"aic"``, ``"bic"`` and ``"hqc"`` choose as statsmodels' ``VAR.select_order`` does.
+    trend : "auto", None or int
+        As in `autoregression`.
+    min_order, max_order : int
+        Bounds on the lags. The default cap is min(12 (N/100)^(1/4), N/(2n + 2)); ``"auto"`` raises
+        it while its choice is near it.
+    axis, workers, on_invalid, progress
+        For batches, as in `sinusoids`.
+
+    Returns
+    -------
+    Selection
+        Its model is a `VectorAutoregressionModel`.
+
+    Examples
+    --------
+    >>> mo.vector_autoregression(mo.simulate.vector_autoregression(400, 3, order=2, rng=0)).order
+    2
+    """
+    common = common_options(min_order, max_order, workers, on_invalid, progress)
+    data = tables(Y, axis, "Y")
+    times, (n_given, width) = lag_axis(data, "Y"), data.values.shape[1:]
+    if width > core.MOST_LAGGED // 2:
+        raise ValueError(f"Y has {width} series, over the limit of {core.MOST_LAGGED // 2}; check axis, or reduce them with rank first.")
+    grid = np.array(on_grid(times, data.values))
+    names = tuple(range(width) if data.columns is None else data.columns)
+    counts = np.isfinite(grid).all(2).sum(1)
+    faults = {
+        HOLDS_INFINITY: np.isinf(grid).any((1, 2)),
+        f"has too few complete rows for {width} series; pass at least {width + 3}, a row for each time": counts < width + 3,
+    }
+    if grid.shape[1] > width:
+        first = _dependent_series(grid, data.precision, trend is not None)
+        name = names[first[(first >= 0).argmax()]]
+        faults[f"has a series, {name!r}, that is constant or a combination of those before it; drop it"] = first >= 0
+    layout = screen(data.layout, faults, on_invalid, "Y")
+    n_samples = int(counts[slice(None) if layout.valid is None else layout.valid].min(initial=max(grid.shape[1], width + 3)))
+    degree, limit, size = _bounds(grid, layout, n_samples, trend, False)
+    cap = max(min(round(12 * (n_samples / 100) ** 0.25), n_samples // (2 * width + 2)), 1)
+    setup = Setup("ols", degree, cap, data.precision, times, n_given, names)
+    problem = VectorAutoregressionProblem(common, layout, {"y": grid}, limit, f"{size} of {width} series", setup)
+    return select(problem, criterion)

@@ -1,0 +1,132 @@
+"""The kinds of model that `compare` takes, and the fit that it makes of each."""
+
+from __future__ import annotations
+
+import pickle
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from .._input import Array, frozen, numeric, real
+from .._model import SeriesModel
+from .._regression import design_matrix
+
+
+def _check(candidate: Any, function: str) -> None:
+    if not callable(getattr(candidate, function)):
+        raise TypeError(f"{function}={getattr(candidate, function)!r} must be a function.")
+    start = np.array(real(candidate.start, "start"), ndmin=1)
+    if start.ndim != 1 or np.isnan(start).any():
+        raise ValueError(f"start={candidate.start!r} must hold one finite number for each parameter.")
+    object.__setattr__(candidate, "start", frozen(start))
+
+
+@dataclass(frozen=True, eq=False)
+class Curve:
+    """A candidate for `compare`: ``function(x, *parameters)`` plus white Gaussian noise.
+
+    It is fitted by nonlinear least squares from `start`, with SciPy.
+
+    Examples
+    --------
+    >>> x = np.linspace(0, 4, 30)
+    >>> decay = mo.Curve(lambda x, a, rate: a * np.exp(-rate * x), x, start=[1, 1])
+    >>> mo.compare({"noise": None, "decay": decay}, 3 * np.exp(-2 * x)).model.parameters.round(6)
+    array([3., 2.])
+    """
+
+    function: Callable[..., ArrayLike]
+    x: Any
+    start: Any
+
+    def __post_init__(self) -> None:
+        _check(self, "function")
+        if isinstance(self.x, list):
+            object.__setattr__(self, "x", np.asarray(self.x))
+
+
+@dataclass(frozen=True, eq=False)
+class Likelihood:
+    """A candidate for `compare`: any model, as ``log_likelihood(y, *parameters)``.
+
+    It is maximised from `start`, with SciPy. Return the total or a term for each sample, with all
+    constants included, and ``-inf`` or NaN where the parameters are impossible. The terms of
+    missing samples are left out.
+
+    Examples
+    --------
+    >>> y = np.random.default_rng(0).laplace(size=300)
+    >>> laplace = mo.Likelihood(lambda y, b: -np.log(2 * b) - abs(y) / b, start=[1])
+    >>> mo.compare({"gauss": None, "laplace": laplace}, y).best
+    'laplace'
+    """
+
+    log_likelihood: Callable[..., ArrayLike]
+    start: Any
+
+    def __post_init__(self) -> None:
+        _check(self, "log_likelihood")
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class ComparedModel(SeriesModel):
+    """One candidate at its maximum likelihood.
+
+    Attributes
+    ----------
+    name
+        Its key in `candidates`.
+    parameters, parameter_errors : ndarray
+        A design's coefficients, or a function's arguments. Errors come from the observed
+        information, and are NaN where that is singular.
+    log_likelihood : float
+    noise_variance : float or None
+        None for a `Likelihood`, which has no `fitted`, `residuals` or `predict` either.
+
+    Examples
+    --------
+    >>> mo.compare({"noise": None, "level": np.ones(4)}, [4.9, 5.1, 5.2, 4.8]).model.parameters.round(6)
+    array([5.])
+    """
+
+    name: Any
+    parameters: Array
+    parameter_errors: Array
+    log_likelihood: float
+    noise_variance: float | None
+    _y: Array
+    _fitted: Array | None
+    _function: Callable[..., ArrayLike] | str  # or why there is none
+
+    @property
+    def fitted(self) -> Array:
+        """The model at each sample."""
+        if self._fitted is None:
+            raise AttributeError("a Likelihood has no fitted values; use parameters.")
+        return self._fitted
+
+    def predict(self, x: Any) -> Array:
+        """A `Curve` at new x, or a design's model on new rows."""
+        if isinstance(self._function, str):
+            raise TypeError(self._function)
+        return numeric(self._function(np.asarray(x) if isinstance(x, list) else x, *self.parameters), "the prediction")[0]
+
+    def __getstate__(self) -> dict[str, Any]:
+        try:
+            pickle.dumps(self._function)
+        except (pickle.PicklingError, AttributeError, TypeError):
+            return self.__dict__ | {"_function": "this Curve's function could not be pickled; call it with parameters yourself."}
+        return self.__dict__
+
+    def _columns(self) -> dict[str, Sequence[Any] | Array]:
+        return {"parameter": np.arange(len(self.parameters)), "value": self.parameters, "value error": self.parameter_errors}
+
+
+def combine_columns(design: Any, *coefficients: complex) -> Array:
+    """A design as a curve. With no coefficients it is noise alone."""
+    if not coefficients:
+        return np.zeros(len(design))
+    return np.asarray(design_matrix(design, "the design")[0] @ np.array(coefficients))

@@ -1,0 +1,202 @@
+"""The `compare` call, and its default rule."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator, Mapping
+from typing import Any
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from .._input import Array, Layout, check_alignment, check_length, real, screen_series, series
+from .._options import listed
+from .._problem import Common, Doubt, Outcome, Problem, Rows, common_options, series_evidence
+from .._regression import design_matrix
+from .._selection import Selection, select
+from ..criteria import Criterion, Evidence
+from .candidates import ComparedModel, Curve, Likelihood
+from .fitting import Fit, Sample
+
+
+def _log_bayes_factor(log_ratio: float, added: int, spare: int) -> float:
+    """Zellner and Siow's, for `added` parameters that multiply the residual energy by e^log_ratio."""
+    if added <= 0:
+        return -spare / 2 * log_ratio
+    step = min(0.25, 0.7 / np.sqrt(added))
+    log_g = np.arange(-6, max(-log_ratio, 0) + np.log(spare) + 30, step)
+    terms = (spare - added) / 2 * np.logaddexp(0, log_g) - spare / 2 * np.logaddexp(0, log_g + log_ratio)
+    terms += (np.log(spare / (2 * np.pi)) - log_g - spare * np.exp(-log_g)) / 2
+    return float(np.logaddexp.reduce(terms) + np.log(step))
+
+
+def _default_scores(fits: list[Fit], sample: Sample) -> list[float]:
+    """Negative log marginal likelihoods, under priors that take their scale from the data."""
+    n, parts = len(sample.values), 1 + sample.is_complex
+    if any(np.isnan(fit.log_rss) for fit in fits):
+        return [fit.n_parameters / 2 * np.log(n / parts) - fit.model.log_likelihood for fit in fits]
+    of_zero = sample.log_rss(0)
+    base = n / 2 * (np.log(2 * np.pi / n) + of_zero + 1)
+    # Where every model can move its level, they are compared on what they add to a constant, and
+    # an offset in the data changes nothing.
+    if all(fit.has_constant or fit.n_parameters == 1 for fit in fits):
+        of_mean = sample.log_rss(sample.unit * np.mean(sample.y[sample.seen] / sample.unit))
+        level = base - _log_bayes_factor(of_mean - of_zero, parts, n)
+        return [
+            level - _log_bayes_factor(fit.log_rss - of_mean, fit.n_parameters - 1 - parts, n - parts)
+            if fit.has_constant
+            else base - _log_bayes_factor(fit.log_rss - of_zero, 0, n)
+            for fit in fits
+        ]
+    return [base - _log_bayes_factor(fit.log_rss - of_zero, fit.n_parameters - 1, n) for fit in fits]
+
+
+def _fit_rows(y: Array, candidates: dict[Any, Any], precision: float, run: tuple[int, Any]) -> Rows:
+    shape = len(y), len(candidates)
+    rows: Rows = {name: np.zeros(shape) for name in ("n_parameters", "log_determinant")}
+    rows |= {"log_likelihood": np.full(shape, -np.inf), "scores": np.full(shape, np.inf)}
+    rows |= {"models": np.empty(shape, object), "n_samples": np.isfinite(y).sum(1)}
+    for row, values in enumerate(y):
+        sample, fits = Sample(values, precision), {}
+        for place, (name, candidate) in enumerate(candidates.items()):
+            try:
+                fit = fits[place] = sample.fit(name, candidate)
+            except ImportError:
+                raise
+            except Exception as error:  # the user's own function may raise anything
+                rows["models"][row, place] = f"{name!r} ({type(error).__name__}: {error})"
+                continue
+            rows["models"][row, place], rows["log_likelihood"][row, place] = fit.model, fit.model.log_likelihood
+            rows["n_parameters"][row, place], rows["log_determinant"][row, place] = fit.n_parameters, fit.log_determinant
+        if not fits:
+            raise ValueError(f"none of the candidates could be fitted: {listed(rows['models'][row])}; check them, and their start.")
+        rows["scores"][row, list(fits)] = _default_scores(list(fits.values()), sample)
+        if run[1] is not None:
+            run[1](row + 1)
+    return rows | {"map_penalty": rows["log_determinant"] / 2}
+
+
+class CompareProblem(Problem):
+    family = "compare"
+
+    def __init__(self, common: Common, layout: Layout, y: Array, candidates: dict[Any, Any], prior: Array, precision: float) -> None:
+        super().__init__(common, layout, {"y": y}, len(candidates) - 1, f"{len(candidates)} candidates")
+        self.candidate_names, self.prior = tuple(candidates), prior
+        # Everything is fitted now, so that the result need not keep the user's functions.
+        self.cached("fits", _fit_rows, self.data["y"], candidates, precision)
+
+    def decide(self, criterion: str, scores: Array, first: int = 0) -> Outcome:
+        return super().decide(criterion, scores + self.prior, first)
+
+    def evidence(self, criterion: str) -> Evidence:
+        return series_evidence(self.work["fits"], 0, self.data["y"].dtype.kind == "c")
+
+    def own_outcome(self, criterion: str) -> Outcome:
+        return self.decide(criterion, self.work["fits"]["scores"])
+
+    def model(self, criterion: str, order: int) -> ComparedModel:
+        model: ComparedModel | str = self.work["fits"]["models"][0, order]
+        if isinstance(model, str):
+            raise ValueError(f"candidate {model} could not be fitted; try another start.")
+        return model
+
+    def doubts(self, outcome: Outcome) -> Iterator[Doubt]:
+        fits = self.work["fits"]
+        failed, flat = fits["log_likelihood"] == -np.inf, np.isnan(fits["log_determinant"])
+        yield Doubt(
+            "fit_failed",
+            failed.any(1),
+            lambda row: f"Candidate {listed(fits['models'][row, failed[row]])} could not be fitted, and took no part; try another start.",
+        )
+        if outcome.criterion.startswith("map"):
+            yield Doubt(
+                "singular_information",
+                flat.any(1),
+                lambda row: f"The data does not determine every parameter of {listed([repr(self.candidate_names[i]) for i in np.flatnonzero(flat[row])])}, "
+                "so eq. 14 is undefined there; simplify it, or use criterion='auto'.",
+            )
+
+
+def _prior_cost(prior: Any, names: list[Any]) -> Array:
+    if prior is None:
+        return np.zeros(len(names))
+    if hasattr(prior, "keys"):
+        if set(prior.keys()) != set(names):
+            raise ValueError(f"prior has the names {list(prior.keys())}; give a weight to each of {names}.")
+        prior = [prior[name] for name in names]
+    weights = real(prior, "prior")
+    if weights.shape != (len(names),) or not (weights >= 0).all() or not weights.any():
+        raise ValueError(f"prior must hold {len(names)} weights, one for each candidate, none negative and not all zero.")
+    with np.errstate(divide="ignore"):
+        return np.asarray(np.log(weights.mean()) - np.log(weights))
+
+
+def compare(
+    candidates: Mapping[Any, ArrayLike | Curve | Likelihood | None],
+    y: ArrayLike,
+    *,
+    criterion: Criterion = "auto",
+    prior: Mapping[Any, float] | ArrayLike | None = None,
+    min_order: int = 0,
+    max_order: int | None = None,
+    axis: int | str | None = None,
+    workers: int = 1,
+    on_invalid: str = "raise",
+    progress: bool = False,
+) -> Selection:
+    """Choose among models that need not be nested or linear.
+
+    Parameters
+    ----------
+    candidates : mapping from name to model
+        A model is None (zero-mean white noise), a design matrix of shape (N, K), a `Curve` or a
+        `Likelihood`. One that cannot be fitted is named in the diagnostics.
+    y : array_like, shape (..., N)
+        Real or complex data. A sample that is missing here or in any design is left out for all.
+    criterion : str or callable
+        ``"map"`` and ``"map-hessian"`` are eq. 14 of Djuric (1998) with the observed information,
+        in the parameters as given and the noise variance, so they depend on those units. ``"auto"``
+        does not: it is the Zellner-Siow marginal likelihood, or BIC if there is a `Likelihood`.
+    prior : mapping from name to weight, or sequence, optional
+        The candidates' prior weights, under any criterion. Equal by default.
+    min_order, max_order : int
+        The first and last position that may be chosen.
+    axis, workers, on_invalid, progress
+        For batches, as in `sinusoids`. Your functions are Python, so they run on one thread.
+
+    Returns
+    -------
+    Selection
+        Its order is a position in `candidates`, ``best`` is the name, and its model is a `ComparedModel`.
+
+    Examples
+    --------
+    >>> x = np.linspace(1, 9, 40)
+    >>> y = np.sqrt(x) + 0.02 * np.random.default_rng(0).standard_normal(40)
+    >>> one = np.ones(40)
+    >>> mo.compare({"line": np.c_[one, x], "root": np.c_[one, x**0.5], "log": np.c_[one, np.log(x)]}, y).best
+    'root'
+    """
+    common = common_options(min_order, max_order, workers, on_invalid, progress)
+    if not isinstance(candidates, Mapping) or not candidates:
+        raise TypeError("candidates must be a mapping from name to None, a design matrix, a Curve or a Likelihood.")
+    designs = {
+        name: design_matrix(value, f"candidates[{name!r}]")
+        for name, value in candidates.items()
+        if value is not None and not isinstance(value, Curve | Likelihood)
+    }
+    data = series(y, axis, next((len(design) for design, _ in designs.values()), None))
+    for name, (design, _) in designs.items():
+        check_length(f"candidates[{name!r}]", len(design), data)
+        check_alignment(f"candidates[{name!r}]", candidates[name], data)
+        data.values[:, np.isnan(design).any(1)] = np.nan
+    layout, n_samples = screen_series(data, 2, on_invalid)
+    kind, models = np.result_type(data.values, *(design for design, _ in designs.values())), dict(candidates)
+    for name, value in candidates.items():
+        if value is None or name in designs:
+            design = np.empty((data.values.shape[1], 0)) if value is None else designs[name][0]
+            if design.shape[1] >= n_samples:
+                raise ValueError(f"candidates[{name!r}] has {design.shape[1]} columns for {n_samples} samples; use fewer, to leave a residual.")
+            models[name] = design.astype(kind)
+    precision = max([data.precision, *(own for _, own in designs.values())])
+    problem = CompareProblem(common, layout, data.values.astype(kind), models, _prior_cost(prior, list(models)), precision)
+    return select(problem, criterion)
