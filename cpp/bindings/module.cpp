@@ -47,7 +47,7 @@ std::function<void(Index)> python_poll(const Run& run) {
 PYBIND11_MODULE(MODELORDER_MODULE, module) {
   using namespace modelorder::bindings;
   bind_sinusoids(module);
-  //bind_rank(module);
+  bind_rank(module);
   bind_linear(module);
   bind_chirp(module);
 }

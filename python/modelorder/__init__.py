@@ -6,3 +6,4 @@ from ._chirp import chirp
 from ._compare import *
 from ._polynomial import polynomial
 from ._regression import regression
+from ._rank import *

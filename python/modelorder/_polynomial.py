@@ -88,7 +88,7 @@ class PolynomialProblem(Problem):
 
     def _fits(self, auto: bool) -> Rows:
         white = _WHITE_PRIOR["white" if self.noise == "auto" and not auto else self.noise]
-        extend = auto and self.common.max_order is None
+        extend = auto and self.common.max_order is None and self.limit > _CAP
         top = self.highest(_CAP if auto else self.cap)
         y, sigma = self.data["y"], self.data.get("sigma")
         return self.cached(auto, core.polynomial, self.x, y, sigma, self.common.min_order, top, extend, white, self.precision)

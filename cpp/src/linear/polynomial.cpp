@@ -103,7 +103,7 @@ PolynomialEvidence polynomial_evidence(Context& context, const PolynomialDesign<
   const bool room = !exact && size > options.max_degree && options.max_degree < std::min(kHighestDegree, n / 2);
   if (!options.extend || !room || best + kLookAhead < count) return evidence;
   PolynomialOptions further = options;
-  further.max_degree = std::min({2 * options.max_degree, kHighestDegree, n / 2});
+  further.max_degree = std::min({2 * options.max_degree + 1, kHighestDegree, n / 2});
   const PolynomialDesign<Scalar> wider(context, design.x, design.weighting, further.max_degree, options.white_prior < 1);
   return polynomial_evidence<Scalar>(context, wider, y, further);
 }

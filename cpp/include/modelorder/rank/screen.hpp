@@ -1,0 +1,24 @@
+// Exact redundancy: columns that are constant, repeated or dependent, and data with no noise.
+#pragma once
+
+#include "modelorder/rank/observations.hpp"
+
+namespace modelorder::rank {
+
+struct Screening {
+  Indices set_aside;
+  Index exact_rank = -1;  // not negative if the data has no noise
+};
+
+// The share of the largest eigenvalue of the standardised columns that rounding error can reach.
+// `precision` is that of the type that the data came in.
+template <typename Scalar>
+double rounding_level(const Observations<Scalar>& data, double precision);
+
+// Narrows `data` to the columns that carry information of their own. With rank r and d exact
+// dependencies, the data has no noise if d > r. Otherwise bookkeeping, such as a copy or a total,
+// is set aside; other dependencies are only if they are few and what is left has a flat floor.
+template <typename Scalar>
+Screening screen(Context& context, Observations<Scalar>& data, double precision);
+
+}  // namespace modelorder::rank

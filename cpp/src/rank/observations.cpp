@@ -1,0 +1,265 @@
+#include "modelorder/rank/observations.hpp"
+
+#include <numeric>
+
+#include "modelorder/linalg.hpp"
+
+namespace modelorder::rank {
+namespace {
+
+// Sums of squares within this range have neither overflowed nor lost digits to underflow.
+constexpr double kSafeEnergy = 1e100;
+
+// Adds up the Gram matrix of blocks of rows, with the host's BLAS where that is the faster.
+template <typename Scalar>
+class GramSum {
+ public:
+  GramSum(Context& context, Index n_rows, Index n_columns)
+      : context_(context),
+        width_(kParts<Scalar> * n_columns),
+        by_host_(context.primitives.add_gram && width_ >= 48 && n_rows * width_ * width_ >= 2e6),
+        sum_(Matrix::Zero(width_, width_)) {}
+
+  // Enough rows to amortise a call, few enough for the cache, and no power of two.
+  Index block_rows() const { return by_host_ ? std::max<Index>(65536 / width_, 1000) | 8 : 200; }
+
+  void add(MatRef<Scalar> block) {
+    context_.checkpoint();
+    if constexpr (kIsComplex<Scalar>) {
+      parts_.resize(block.rows(), width_);
+      parts_ << block.real(), block.imag();
+      add_real(parts_);
+    } else {
+      add_real(block);
+    }
+  }
+
+  Mat<Scalar> result() {
+    mirror(sum_);
+    if constexpr (kIsComplex<Scalar>) {
+      const Index n = width_ / 2;
+      return sum_.topLeftCorner(n, n) + sum_.bottomRightCorner(n, n) +
+             Complex(0, 1) * (sum_.topRightCorner(n, n) - sum_.bottomLeftCorner(n, n));
+    } else {
+      return std::move(sum_);
+    }
+  }
+
+ private:
+  void add_real(MatRef<double> block) {
+    by_host_ ? context_.primitives.add_gram(block, sum_) : add_gram(block, sum_);
+  }
+
+  Context& context_;
+  Index width_;
+  bool by_host_;
+  Matrix sum_, parts_;
+};
+
+// block = table's entries from (row, column) on, times `scale`, less `shift` for each column.
+template <typename Scalar>
+void copy_block(const Table<Scalar>& table, Index row, Index column, double scale, const Scalar* shift,
+                Eigen::Ref<Mat<Scalar>> block) {
+  const Index down = table.innerStride(), across = table.outerStride(), count = block.rows();
+  const Scalar* corner = table.data() + row * down + column * across;
+  Index done = 0;
+  if constexpr (!kIsComplex<Scalar>) {
+    // Rows that lie along memory are turned four by four.
+    using Tile = Eigen::Matrix4d;
+    for (; across == 1 && block.cols() >= 4 && done + 4 <= count; done += 4) {
+      for (Index next = 0; next < block.cols(); next += 4) {
+        const Index j = std::min(next, block.cols() - 4);
+        Tile tile = Eigen::Map<const Tile, 0, Eigen::OuterStride<>>(corner + done * down + j, Eigen::OuterStride<>(down));
+        tile = (tile * scale).colwise() - Eigen::Vector4d::Map(shift + j);
+        tile.transposeInPlace();
+        block.template block<4, 4>(done, j) = tile;
+      }
+    }
+  }
+  for (Index j = 0; j < block.cols(); ++j) {
+    const Scalar *from = corner + j * across, level = shift[j];
+    Scalar* __restrict to = &block(0, j);
+    for (Index i = done; i < count; ++i) to[i] = from[i * down] * scale - level;
+  }
+}
+
+}  // namespace
+
+template <typename Scalar>
+Observations<Scalar>::Observations(Context& context, const Table<Scalar>& table, bool center, Extra extra)
+    : center(center), n_rows(table.rows()), freedom(n_rows - center), kept(table.cols()), dimension(table.cols()), table_(table), is_wide_(table.cols() > table.rows() && extra != Extra::kScatter) {
+  std::iota(kept.begin(), kept.end(), 0);
+  // Sums about the first row lose no digits to an offset, and need no pass of their own.
+  const auto start = [&] {
+    mean = center ? Vec<Scalar>(table.row(0).transpose()) : Vec<Scalar>::Zero(table.cols());
+    summarise(context, extra == Extra::kWildestRow);
+  };
+  start();
+  const double largest = energies.maxCoeff();
+  if (energies.allFinite() && largest < kSafeEnergy && largest > 1 / kSafeEnergy) return;
+  is_finite = table.allFinite();
+  if (!is_finite) return;
+  unit = unit_for(largest_part(table));
+  start();
+}
+
+template <typename Scalar>
+Observations<Scalar>::Observations(const Table<Scalar>& covariance, Index n_rows, bool center, double own_unit)
+    : center(center), n_rows(n_rows), freedom(n_rows - center), kept(covariance.cols()), dimension(covariance.cols()) {
+  std::iota(kept.begin(), kept.end(), 0);
+  const double size = unit_for(std::sqrt(largest_part(covariance)));
+  unit = own_unit * size;
+  mean.setZero(dimension);
+  scatter = covariance.conjugate() / size / size * double(freedom);
+  energies = scatter.diagonal().real().cwiseMax(0);
+}
+
+template <typename Scalar>
+Scalar Observations<Scalar>::intercept(Index row) const {
+  return (row ? 1.0 - rho_ : Scalar(std::sqrt(1 - abs2(rho_)))) * (weights_.size() ? weights_[row] : 1);
+}
+
+template <typename Scalar>
+void Observations<Scalar>::transform(Index first, Eigen::Ref<Mat<Scalar>> block, const Vec<Scalar>& before) const {
+  const Index count = block.rows();
+  for (Index j = 0; rho_ != 0.0 && j < block.cols(); ++j) {
+    for (Index i = count - 1; i > 0; --i) block(i, j) -= rho_ * block(i - 1, j);
+    block(0, j) = first ? block(0, j) - rho_ * before[j] : block(0, j) * std::sqrt(1 - abs2(rho_));
+  }
+  if (weights_.size()) block.array().colwise() *= weights_.segment(first, count);
+}
+
+template <typename Scalar>
+void Observations<Scalar>::summarise(Context& context, bool watch_rows) {
+  is_wide() ? summarise_wide(context) : summarise_tall(context, watch_rows);
+}
+
+// The intercept rides along as a last column, and is projected out at the end.
+template <typename Scalar>
+void Observations<Scalar>::summarise_tall(Context& context, bool watch_rows) {
+  const Index n = table_->cols();
+  GramSum<Scalar> sum(context, n_rows, n + center);
+  Mat<Scalar> block(std::min(sum.block_rows(), n_rows), n + center);
+  const Vec<Scalar> shift = mean / unit;
+  Vec<Scalar> before, middle;
+  Array precisions, distances;
+  double farthest = 0;
+  for (Index first = 0; first < n_rows; first += block.rows()) {
+    const Index count = std::min(block.rows(), n_rows - first);
+    copy_block<Scalar>(*table_, first, 0, 1 / unit, shift.data(), block.topLeftCorner(count, n));
+    if (rho_ != 0.0 || weights_.size()) {
+      if (first) before = table_->row(first - 1).transpose() / unit - shift;
+      transform(first, block.topLeftCorner(count, n), before);
+      for (Index i = 0; center && i < count; ++i) block(i, n) = intercept(first + i);
+    } else if (center && first == 0) {
+      block.col(n).setOnes();
+    }
+    if (watch_rows) {
+      if (first == 0) {
+        middle = block.leftCols(n).colwise().mean();
+        precisions = 1 / ((block.leftCols(n).rowwise() - middle.transpose()).colwise().squaredNorm().array() + 1 / kSafeEnergy);
+      }
+      distances.setZero(count);
+      for (Index j = 0; j < n; ++j) distances += precisions[j] * (block.col(j).head(count).array() - middle[j]).abs2();
+      if (Index row; distances.maxCoeff() > farthest) {
+        farthest = distances.maxCoeff(&row);
+        wildest_row = first + row;
+      }
+    }
+    sum.add(block.topRows(count));
+  }
+  scatter = sum.result();
+  if (center) {
+    const Vec<Scalar> level = scatter.row(n).head(n).transpose() / scatter(n, n);
+    mean += unit * level;
+    scatter = (scatter.topLeftCorner(n, n) - scatter.col(n).head(n).lazyProduct(level.transpose())).eval();
+  }
+  energies = scatter.diagonal().real();
+  energies = (energies.array() < 0).select(0, energies);
+}
+
+template <typename Scalar>
+void Observations<Scalar>::summarise_wide(Context& context) {
+  const Vec<Scalar> one = Vec<Scalar>::NullaryExpr(n_rows, [&](Index row) { return intercept(row); });
+  energies.setZero(table_->cols());
+  each_column_block(context, [&](Index first, Mat<Scalar>& block) {
+    for (Index j = 0; j < block.cols(); ++j) {
+      const Scalar level = center ? one.dot(block.col(j)) / one.squaredNorm() : 0.0;
+      mean[kept[first + j]] += unit * level;
+      energies[kept[first + j]] = (block.col(j) - level * one).squaredNorm();
+    }
+  });
+}
+
+template <typename Scalar>
+void Observations<Scalar>::each_column_block(Context& context, const std::function<void(Index, Mat<Scalar>&)>& visit) const {
+  constexpr Index kWidth = 1000;
+  const Vec<Scalar> shift = mean / unit;
+  Mat<Scalar> block;
+  for (Index first = 0; first < length(kept); first += kWidth) {
+    context.checkpoint();
+    block.resize(n_rows, std::min(kWidth, length(kept) - first));
+    const Index* columns = &kept[first];
+    for (Index j = 0, run; j < block.cols(); j += run) {
+      for (run = 1; j + run < block.cols() && columns[j + run] == columns[j] + run;) ++run;
+      copy_block<Scalar>(*table_, 0, columns[j], 1 / unit, &shift[columns[j]], block.middleCols(j, run));
+    }
+    transform(0, block, {});
+    visit(first, block);
+  }
+}
+
+template <typename Scalar>
+Mat<Scalar> Observations<Scalar>::gram(Context& context, const Vector& scales) const {
+  if (!is_wide()) return scales.asDiagonal() * scatter(kept, kept) * scales.asDiagonal();
+  GramSum<Scalar> sum(context, length(kept), n_rows);
+  Mat<Scalar> turned;
+  each_column_block(context, [&](Index first, Mat<Scalar>& block) {
+    turned = scales.segment(first, block.cols()).asDiagonal() * block.adjoint();
+    sum.add(turned);
+  });
+  return sum.result();
+}
+
+template <typename Scalar>
+Vector Observations<Scalar>::spectrum(Context& context, const Vector& scales, Mat<Scalar>* axes) const {
+  const Vector values = hermitian_eigen<Scalar>(context, gram(context, scales), axes).head(n_eigenvalues());
+  if (axes) axes->conservativeResize(Eigen::NoChange, values.size());
+  return values.size() ? values.cwiseMax(1e-16 * values[0] + kTiny).eval() : values;
+}
+
+template <typename Scalar>
+void Observations<Scalar>::transform_rows(Context& context, Scalar rho, Array weights) {
+  rho_ = rho;
+  weights_ = std::move(weights);
+  summarise(context, false);
+}
+
+template <typename Scalar>
+Mat<Scalar> Observations<Scalar>::untransformed(Mat<Scalar> columns) const {
+  if (weights_.size()) columns.array().colwise() /= weights_;
+  columns.row(0) /= std::sqrt(1 - abs2(rho_));
+  for (Index i = 1; rho_ != 0.0 && i < n_rows; ++i) columns.row(i) += rho_ * columns.row(i - 1);
+  return columns;
+}
+
+template <typename Scalar>
+Mat<Scalar> Observations<Scalar>::rows(const Indices& places, bool transformed) const {
+  Mat<Scalar> result(length(kept), length(places));
+  const Vec<Scalar> shift = mean(kept) / unit;
+  const double scale = 1 / unit;
+  for (Index i = 0; i < length(places); ++i) {
+    const Index row = places[i];
+    const auto centred = [&](Index r, Index j) { return (*table_)(r, kept[j]) * scale - shift[j]; };
+    for (Index j = 0; j < length(kept); ++j) result(j, i) = centred(row, j);
+    if (!transformed) continue;
+    for (Index j = 0; row && rho_ != 0.0 && j < length(kept); ++j) result(j, i) -= rho_ * centred(row - 1, j);
+    result.col(i) *= (row ? 1 : std::sqrt(1 - abs2(rho_))) * (weights_.size() ? weights_[row] : 1);
+  }
+  return result.transpose();
+}
+
+template class Observations<double>;
+template class Observations<Complex>;
+
+}  // namespace modelorder::rank

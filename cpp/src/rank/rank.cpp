@@ -1,0 +1,114 @@
+#include "modelorder/rank/rank.hpp"
+
+#include <stdexcept>
+
+#include "modelorder/rank/factors.hpp"
+#include "modelorder/rank/lanes.hpp"
+#include "modelorder/rank/rows.hpp"
+
+namespace modelorder::rank {
+namespace {
+
+// Observes the input. If cells are missing and `filled` is given, it holds the completed table.
+template <typename Scalar>
+Observations<Scalar> observe(Context& context, const Input<Scalar>& input, Extra extra, Mat<Scalar>* filled) {
+  if (input.n_rows) return {input.values, input.n_rows, input.center, input.unit};
+  Observations<Scalar> data(context, input.values, input.center, extra);
+  if (data.is_finite || !filled) return data;
+  if (input.values.array().isInf().any()) throw std::invalid_argument("the table holds infinity");
+  *filled = completed(context, input.values, input.center);
+  return {context, {filled->data(), filled->rows(), filled->cols(), {filled->rows(), 1}}, input.center, extra};
+}
+
+}  // namespace
+
+template <typename Scalar>
+void summarise(Context& context, const Input<Scalar>* inputs, Index count, bool standardise, bool complete, Summary<Scalar>* summaries) {
+  std::vector<Mat<Scalar>> filled(count);
+  std::vector<Observations<Scalar>> all;
+  all.reserve(count);
+  std::vector<const Matrix*> small;
+  const auto in_lanes = [&](const Observations<Scalar>& data) {
+    return !kIsComplex<Scalar> && !standardise && data.is_finite && !data.is_wide() && data.dimension <= std::min(kLargestInLanes, data.freedom);
+  };
+  for (Index i = 0; i < count; ++i) {
+    all.push_back(observe(context, inputs[i], Extra::kNothing, complete ? &filled[i] : nullptr));
+    if constexpr (!kIsComplex<Scalar>) {
+      if (in_lanes(all[i])) small.push_back(&all[i].scatter);
+    }
+  }
+  const Matrix together = small.empty() ? Matrix() : eigenvalues_in_lanes(small);
+
+  for (Index i = 0, lane = 0; i < count; ++i) {
+    Observations<Scalar>& data = all[i];
+    Summary<Scalar>& summary = summaries[i];
+    summary.is_complete = data.is_finite && filled[i].size() == 0;
+    if (!data.is_finite) continue;
+    Vector& values = summary.values;
+    if (in_lanes(data)) values = together.col(lane++);
+    // Eigenvalues within this range show that there is nothing to set aside.
+    const double rounding = rounding_level(data, inputs[i].precision);
+    if (!(values.size() && values.minCoeff() > 8 * data.dimension * rounding * values[0] && values.minCoeff() > abs2(2 * inputs[i].precision + 64 * kEpsilon) * data.n_rows * (data.mean / data.unit).cwiseAbs2().maxCoeff())) {
+      static_cast<Screening&>(summary) = screen(context, data, inputs[i].precision);
+      const Vector scales = standardise ? Vector(std::sqrt(data.freedom) * data.kept_energies().array().rsqrt()) : Vector::Ones(length(data.kept));
+      values = data.kept.empty() ? Vector::Constant(1, kTiny) : data.spectrum(context, scales);
+      if (summary.exact_rank > 0) values.tail(values.size() - summary.exact_rank).setConstant(std::min(rounding * values[0], 1e-6 * values[summary.exact_rank - 1]));
+    }
+    values /= data.freedom;
+    summary.dimension = std::max<Index>(data.dimension, 1);
+    summary.n_rows = data.n_rows;
+    summary.freedom = data.freedom;
+    summary.unit = data.unit;
+    summary.mean = std::move(data.mean);
+    summary.covariance = std::move(data.scatter);
+    summary.covariance = summary.covariance.conjugate() * (1.0 / (data.n_rows - data.center));
+  }
+}
+
+template <typename Scalar>
+Answer count_sources(Context& context, const Input<Scalar>& input, NoiseChoice choice) {
+  Mat<Scalar> filled;
+  Observations<Scalar> data = observe(context, input, Extra::kWildestRow, &filled);
+  Answer answer;
+  static_cast<Screening&>(answer) = screen(context, data, input.precision);
+  answer.deviations.setZero(input.values.cols());
+  if (answer.exact_rank >= 0) {
+    answer.n_detectable = answer.count_if_equal = answer.exact_rank;
+    answer.scores.setConstant(answer.exact_rank + 1, kInfinity);
+    answer.scores[answer.exact_rank] = 0;
+    answer.deviations(data.kept).setOnes();
+    return answer;
+  }
+  RowFit fit;
+  const bool rows_independent = data.freedom == data.n_rows - data.center;
+  if (data.has_rows() && rows_independent && choice != NoiseChoice::kEqual) {
+    fit = fit_rows(context, data, choice);
+  } else {
+    fit.floor = fit_floor(context, data, choice);
+    fit.verdict = choice == NoiseChoice::kEqual ? above_floor(fit.floor) : decide(fit.floor, false);
+  }
+  answer.scores = -fit.verdict.log_probabilities;
+  answer.n_detectable = std::max(fit.floor.count, fit.verdict.order);
+  answer.count_if_equal = fit.floor.count_if_equal;
+  answer.noise = Index(fit.floor.noise);
+  answer.deviations(data.kept) = fit.floor.scales.cwiseInverse();
+  answer.correlation = fit.correlation;
+  answer.weights = std::move(fit.weights);
+  return answer;
+}
+
+template <typename Scalar>
+Scatter<Scalar> scatter(Context& context, const Input<Scalar>& input) {
+  Mat<Scalar> filled;
+  const Observations<Scalar> data = observe(context, input, Extra::kScatter, &filled);
+  return {data.scatter.conjugate(), data.mean, data.unit, double(data.n_rows)};
+}
+
+template Scatter<double> scatter(Context&, const Input<double>&);
+template Scatter<Complex> scatter(Context&, const Input<Complex>&);
+template void summarise(Context&, const Input<double>*, Index, bool, bool, Summary<double>*);
+template void summarise(Context&, const Input<Complex>*, Index, bool, bool, Summary<Complex>*);
+template Answer count_sources(Context&, const Input<double>&, NoiseChoice);
+template Answer count_sources(Context&, const Input<Complex>&, NoiseChoice);
+
+}  // namespace modelorder::rank
