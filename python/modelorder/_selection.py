@@ -4,6 +4,8 @@ from __future__ import annotations
 
 import warnings
 from collections.abc import Iterator
+from contextlib import contextmanager
+from contextvars import ContextVar
 from functools import cached_property
 from typing import Any, NamedTuple, NoReturn
 
@@ -244,10 +246,25 @@ def _diagnose(problem: Problem, outcome: Outcome) -> tuple[Diagnostic, ...]:
     return tuple([_describe(doubt, problem.layout) for doubt in doubts if doubt.rows.any()])
 
 
+_quiet = ContextVar("quiet", default=False)
+
+
+@contextmanager
+def quietly() -> Iterator[None]:
+    """Selectors raise no warning in this thread. The warnings module's own filters are global."""
+    token = _quiet.set(True)
+    try:
+        yield
+    finally:
+        _quiet.reset(token)
+
+
 def select(problem: Problem, criterion: Criterion) -> Selection:
     """Applies the criterion, and warns the selector's caller once if there are doubts."""
     outcome = problem.outcome(criterion)
     found = Selection(problem, outcome)
+    if _quiet.get():
+        return found
     diagnostics = found.__dict__["diagnostics"] = _diagnose(problem, outcome)
     if diagnostics:
         warnings.warn(" ".join(map(str, diagnostics)), ModelOrderWarning, stacklevel=3)

@@ -137,12 +137,12 @@ def _principal(matrix: Array, is_rows: bool, order: int) -> tuple[Array, Array]:
 
 def build_model(
     matrix: Array, is_rows: bool, unit: float, mean: Array, deviations: Array, dimension: int, order: int,
-    n_detectable: int, names: Sequence[Any], per_channel: bool,
+    n_detectable: int, names: Sequence[Any], per_channel: bool, ridge: float = 0.0,
 ) -> RankModel:  # fmt: skip
     """Fits `order` components to a covariance, or to rows whose Gram matrix is one, in `unit`.
 
     `deviations` holds each column's noise deviation up to a factor, and 0 for one set aside;
-    `dimension` is the number of directions that the others span.
+    `dimension` is the number of directions that the others span. `ridge` is added to the noise.
     """
     kept = deviations > 0
     scales = np.divide(1, deviations, out=np.zeros(len(kept)), where=kept)
@@ -153,7 +153,7 @@ def build_model(
     crossed = (matrix @ weights.T).conj().T @ matrix if is_rows else weights @ matrix.conj()
     leading = np.maximum(values[:order], floor)
     loadings = crossed * (np.sqrt(leading - floor) / leading)[:, None]
-    noise = np.sqrt(floor) * np.where(kept, deviations, np.median(deviations[kept]) if kept.any() else 1)
+    noise = np.sqrt(floor + ridge) * np.where(kept, deviations, np.median(deviations[kept]) if kept.any() else 1)
 
     basis = np.linalg.qr(np.where((values[:order] > floor)[:, None], loadings, axes * noise).T)[0]
     turn, lengths, _ = np.linalg.svd(basis.conj().T @ loadings.T)

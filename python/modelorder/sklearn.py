@@ -1,0 +1,195 @@
+"""scikit-learn estimators that choose their own number of components."""
+
+from __future__ import annotations
+
+from typing import Any
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from ._input import Array
+from ._options import integer, number, optional
+from ._rank import rank
+from ._rank.model import build_model
+from ._selection import quietly
+from .criteria import Criterion
+
+optional("sklearn", "sklearn")
+
+from sklearn.base import BaseEstimator, ClassifierMixin, ClassNamePrefixFeaturesOutMixin, TransformerMixin  # noqa: E402
+from sklearn.decomposition import PCA  # noqa: E402
+from sklearn.utils.multiclass import check_classification_targets  # noqa: E402
+from sklearn.utils.validation import check_is_fitted, validate_data  # noqa: E402
+
+__all__ = ["AutoPCA", "SubspaceClassifier"]
+
+# A component weaker than this share of the shrinkage barely changes a class's density.
+_NEGLIGIBLE = 0.3
+
+
+def _bounds(estimator: Any, shape: tuple[int, ...]) -> dict[str, Any]:
+    """The estimator's bounds on the order, lowered to what a table of this shape allows."""
+    limit = min(shape[0] - 1, shape[1]) - 1
+    least, most = integer("min_components", estimator.min_components, 0), estimator.max_components
+    return {"min_order": min(least, limit), "max_order": None if most is None else min(integer("max_components", most, least), limit)}
+
+
+class AutoPCA(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseEstimator):  # type: ignore[misc]
+    """PCA that chooses its number of components with `modelorder.rank`; it stands in for ``PCA("mle")``.
+
+    Parameters
+    ----------
+    criterion : str or callable
+        Any of `rank`'s. ``"minka"`` chooses as ``PCA("mle")`` does.
+    noise : {"white", "auto", "diagonal"}
+        ``"white"`` keeps everything above a flat floor; ``"auto"`` keeps only the major components.
+    min_components, max_components : int
+    whiten : bool
+        As in ``PCA``.
+
+    Attributes
+    ----------
+    selection_ : Selection
+        The evidence. The other fitted attributes are ``PCA``'s, such as ``n_components_``.
+
+    Examples
+    --------
+    >>> from modelorder.sklearn import AutoPCA
+    >>> AutoPCA().fit_transform(mo.simulate.rank(200, 10, order=3, snr_db=10, rng=0)).shape
+    (200, 3)
+    """
+
+    def __init__(
+        self, criterion: Criterion = "auto", *, noise: str = "white", min_components: int = 1, max_components: int | None = None, whiten: bool = False
+    ) -> None:
+        self.criterion = criterion
+        self.noise = noise
+        self.min_components = min_components
+        self.max_components = max_components
+        self.whiten = whiten
+
+    def fit(self, X: ArrayLike, y: Any = None) -> AutoPCA:
+        """Choose the number of components, and fit them."""
+        rows = validate_data(self, X, dtype=[np.float64, np.float32], ensure_min_samples=3)
+        with quietly():
+            self.selection_ = rank(rows, criterion=self.criterion, noise=self.noise, **_bounds(self, rows.shape))
+        count = min(max(self.selection_.order, self.min_components), *rows.shape)
+        tall = rows.shape[0] >= 10 * rows.shape[1] and (rows.mean(0) ** 2 < 1e3 * rows.var(0)).all()
+        self._pca = PCA(count, whiten=self.whiten, svd_solver="covariance_eigh" if tall else "full").fit(rows)
+        self._pca.set_output(transform="default")
+        vars(self).update({name: value for name, value in vars(self._pca).items() if name.endswith("_")})
+        self._n_features_out = count
+        return self
+
+    def _checked(self, X: ArrayLike) -> Array:
+        check_is_fitted(self)
+        return np.asarray(validate_data(self, X, dtype=[np.float64, np.float32], reset=False))
+
+    def transform(self, X: ArrayLike) -> Array:
+        """Each row's coordinates on the components."""
+        rows = self._checked(X)
+        return np.asarray(self._pca.transform(rows))
+
+    def inverse_transform(self, X: ArrayLike) -> Array:
+        """The rows that have these coordinates."""
+        check_is_fitted(self)
+        return np.asarray(self._pca.inverse_transform(X))
+
+    def score_samples(self, X: ArrayLike) -> Array:
+        """Each row's log density under probabilistic PCA."""
+        rows = self._checked(X)
+        return np.asarray(self._pca.score_samples(rows))
+
+    def score(self, X: ArrayLike, y: Any = None) -> float:
+        """The mean of `score_samples`."""
+        return float(self.score_samples(X).mean())
+
+    def __sklearn_tags__(self) -> Any:
+        tags = super().__sklearn_tags__()
+        tags.transformer_tags.preserves_dtype = ["float64", "float32"]
+        return tags
+
+
+class SubspaceClassifier(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
+    """A factor model for each class, and Bayes' rule between them (Tu and Xu 2010).
+
+    Parameters
+    ----------
+    criterion : str or callable
+        A named criterion of `rank` gives the paper's classifier. ``"auto"`` chooses for prediction,
+        which wants more components than can be detected: it shrinks each class's eigenvalues
+        toward their mean, and keeps all that the shrinkage does not swamp.
+    shrinkage : float
+        The weight of that mean, in observations. Only ``"auto"`` uses it.
+    min_components, max_components : int
+
+    Attributes
+    ----------
+    classes_, priors_ : ndarray
+    models_ : list of RankModel
+    n_components_ : ndarray of int
+        For each class.
+
+    Examples
+    --------
+    >>> from sklearn.datasets import load_digits
+    >>> from modelorder.sklearn import SubspaceClassifier
+    >>> X, y = load_digits(return_X_y=True)
+    >>> SubspaceClassifier().fit(X[::2], y[::2]).score(X[1::2], y[1::2]) > 0.97
+    True
+    """
+
+    def __init__(
+        self, criterion: Criterion = "auto", *, shrinkage: float = 3.0, min_components: int = 1, max_components: int | None = None
+    ) -> None:
+        self.criterion = criterion
+        self.shrinkage = shrinkage
+        self.min_components = min_components
+        self.max_components = max_components
+
+    def fit(self, X: ArrayLike, y: ArrayLike) -> SubspaceClassifier:
+        """Fit a model to each class."""
+        rows, labels = validate_data(self, X, y, dtype=np.float64, ensure_min_samples=2)
+        check_classification_targets(labels)
+        self.classes_, members, counts = np.unique(labels, return_inverse=True, return_counts=True)
+        self.priors_ = counts / len(rows)
+        tables = [rows[members == i] for i in range(len(counts))]
+        if isinstance(self.criterion, str) and self.criterion.lower() == "auto":
+            # A class of identical rows has no spread of its own to shrink toward.
+            least = 1e-3 * float(rows.var(0).mean()) or 1.0
+            self.models_ = [self._shrunk_model(table, least) for table in tables]
+        else:
+            if counts.min() < 3:
+                raise ValueError(f"class {self.classes_[counts.argmin()]!r} has {counts.min()} samples; pass at least 3, or use criterion='auto'.")
+            with quietly():
+                self.models_ = [rank(table, criterion=self.criterion, **_bounds(self, table.shape)).model for table in tables]
+        self.n_components_ = np.array([len(model.components) for model in self.models_])
+        return self
+
+    def _shrunk_model(self, rows: Array, least: float) -> Any:
+        (count, n), weight, mean = rows.shape, number("shrinkage", self.shrinkage, positive=True), rows.mean(0)
+        root = (rows - mean) / np.sqrt(count + weight)
+        is_wide = n > count
+        gram = root @ root.T if is_wide else root.T @ root
+        ridge = weight / (count + weight) * (float(rows.var(0).mean()) or least)
+        bounds = _bounds(self, (max(count, 2), n))
+        kept = int((np.linalg.eigvalsh(gram) > ridge * _NEGLIGIBLE).sum())
+        order = int(np.clip(kept, bounds["min_order"], min(count, n) - 1 if bounds["max_order"] is None else bounds["max_order"]))
+        return build_model(root if is_wide else gram, is_wide, 1.0, mean, np.ones(n), n, order, order, range(n), False, ridge)
+
+    def predict_log_proba(self, X: ArrayLike) -> Array:
+        """The logarithm of each class's probability, shape (N, classes)."""
+        check_is_fitted(self)
+        rows = validate_data(self, X, dtype=np.float64, reset=False)
+        joint = np.column_stack([model.logpdf(rows) for model in self.models_]) + np.log(self.priors_)
+        joint -= joint.max(1, keepdims=True)
+        return np.asarray(joint - np.logaddexp.reduce(joint, axis=1, keepdims=True))
+
+    def predict_proba(self, X: ArrayLike) -> Array:
+        """Each class's probability, shape (N, classes)."""
+        return np.asarray(np.exp(self.predict_log_proba(X)))
+
+    def predict(self, X: ArrayLike) -> Array:
+        """The likeliest class of each row."""
+        best = self.predict_log_proba(X).argmax(1)
+        return np.asarray(self.classes_[best])
