@@ -24,6 +24,8 @@ file(GLOB_RECURSE core_sources CONFIGURE_DEPENDS cpp/src/*.cpp)
 file(GLOB binding_sources CONFIGURE_DEPENDS cpp/bindings/bind_*.cpp)
 file(GLOB bench_sources CONFIGURE_DEPENDS bench/native/*.cpp)
 
+set_source_files_properties(cpp/src/rank/lanes.cpp PROPERTIES COMPILE_OPTIONS -ffp-contract=off)
+
 if(SKBUILD)
   find_package(pybind11 CONFIG REQUIRED)
   pybind11_add_module(_cpu cpp/bindings/cpu.cpp)

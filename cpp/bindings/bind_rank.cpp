@@ -30,7 +30,7 @@ py::dict summarise_tables(const py::array& values, const std::optional<py::array
     using Result = Summary<Scalar>;
     const std::vector<Input<Scalar>> inputs = inputs_of<Scalar>(values, n_rows, units, center, precision);
     const Index count = length(inputs), n = values.shape(2), side = n_rows || n <= values.shape(1) ? n : 0;
-    const Index group = n <= kLargestInLanes && values.shape(1) < 100000 ? kMatricesAtOnce : 1;
+    const Index group = n <= kLargestInLanes && n * values.shape(1) < 100000 ? kMatricesAtOnce : 1;
     std::vector<Result> all(count);
     // The covariances are the bulk of the result, so each goes straight to its place.
     py::array_t<Scalar> covariances({count, side, side});

@@ -36,6 +36,14 @@ Vector hermitian_eigen(Context& context, Mat<Scalar> matrix, Mat<Scalar>* vector
   return solver.eigenvalues().reverse();
 }
 
+template <typename Scalar>
+std::pair<Vector, Vector> tridiagonal(const Mat<Scalar>& matrix) {
+  const Eigen::Tridiagonalization<Mat<Scalar>> reduced(matrix);
+  return {reduced.diagonal(), reduced.subDiagonal()};
+}
+
+template std::pair<Vector, Vector> tridiagonal(const Matrix&);
+template std::pair<Vector, Vector> tridiagonal(const Mat<Complex>&);
 template Vector hermitian_eigen(Context&, Matrix, Matrix*);
 template Vector hermitian_eigen(Context&, Mat<Complex>, Mat<Complex>*);
 

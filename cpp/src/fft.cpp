@@ -1,5 +1,7 @@
 #include "modelorder/fft.hpp"
 
+#include <tuple>
+
 #include "modelorder/special.hpp"
 
 namespace modelorder {
@@ -7,13 +9,13 @@ namespace {
 
 constexpr Index kFineBlocks = 16;
 
-ComplexLane operator+(const ComplexLane& a, const ComplexLane& b) {
+EIGEN_ALWAYS_INLINE ComplexLane operator+(const ComplexLane& a, const ComplexLane& b) {
   return {a.re + b.re, a.im + b.im};
 }
-ComplexLane operator-(const ComplexLane& a, const ComplexLane& b) {
+EIGEN_ALWAYS_INLINE ComplexLane operator-(const ComplexLane& a, const ComplexLane& b) {
   return {a.re - b.re, a.im - b.im};
 }
-ComplexLane operator*(const ComplexLane& a, std::complex<float> w) {
+EIGEN_ALWAYS_INLINE ComplexLane operator*(const ComplexLane& a, std::complex<float> w) {
   return {a.re * w.real() - a.im * w.imag(), a.re * w.imag() + a.im * w.real()};
 }
 
@@ -25,6 +27,25 @@ EIGEN_ALWAYS_INLINE void transform_four(ComplexLane& a, ComplexLane& b, ComplexL
   b = gap + turned;
   c = sum - odd_sum;
   d = gap - turned;
+}
+
+constexpr float kHalfRoot = 0.70710678f;
+constexpr std::complex<float> kEighths[] = {{1, 0}, {kHalfRoot, -kHalfRoot}, {0, -1}, {-kHalfRoot, -kHalfRoot}};
+
+// The last stages, of four or eight points, with the bins left in bit-reversed order.
+EIGEN_ALWAYS_INLINE void finish(ComplexLane* x, Index size) {
+  const auto four = [](ComplexLane a, ComplexLane b, ComplexLane c, ComplexLane d, ComplexLane* out) __attribute__((always_inline)) {
+    transform_four(a, b, c, d);
+    out[0] = a;
+    out[1] = c;
+    out[2] = b;
+    out[3] = d;
+  };
+  if (size == 4) four(x[0], x[1], x[2], x[3], x);
+  if (size != 8) return;
+  const ComplexLane a = x[0] - x[4], b = x[1] - x[5], c = x[2] - x[6], d = x[3] - x[7];
+  four(x[0] + x[4], x[1] + x[5], x[2] + x[6], x[3] + x[7], x);
+  four(a, b * kEighths[1], {c.im, -c.re}, d * kEighths[3], x + 4);
 }
 
 // exp(-2 pi i step k) for k < count.
@@ -42,33 +63,33 @@ std::vector<std::complex<float>> roots(double step, Index count) {
 
 }  // namespace
 
-LaneTransform::LaneTransform(Index size) : twiddles_(roots(1.0 / size, size / 4)), work_(size) {}
-
-// Stockham's self-sorting form in radix 4, with a last pass in radix 2 where one is left over.
-void LaneTransform::operator()(ComplexLanes& data) {
-  const Index size = length(work_), quarter = size / 4;
-  Index stride = 1;
-  for (; 4 * stride <= size; stride *= 4) {
-    const ComplexLane* __restrict in = data.data();
-    ComplexLane* __restrict out = work_.data();
-    for (Index first = 0; first < quarter; first += stride) {
-      const std::complex<float> w1 = twiddles_[first], w2 = w1 * w1, w3 = w1 * w2;
-      for (Index i = first, o = 4 * first; i < first + stride; ++i, ++o) {
-        ComplexLane a = in[i], b = in[i + quarter], c = in[i + 2 * quarter];
-        ComplexLane d = in[i + 3 * quarter];
-        transform_four(a, b, c, d);
-        out[o] = a;
-        out[o + stride] = b * w1;
-        out[o + 2 * stride] = c * w2;
-        out[o + 3 * stride] = d * w3;
-      }
+LaneTransform::LaneTransform(Index size) : places_(size) {
+  const std::vector<std::complex<float>> all = roots(1.0 / size, size / 4);
+  twiddles_.reserve(size);
+  for (Index stride = 1; size / stride > 8; stride *= 4) {
+    for (Index k = 0; k < size / 4; k += stride) {
+      const std::complex<float> w = all[k], w2 = w * w;
+      twiddles_.insert(twiddles_.end(), {w, w2, w * w2});
     }
-    data.swap(work_);
   }
-  for (Index i = 0; stride < size && i < stride; ++i) {
-    const ComplexLane a = data[i], b = data[i + stride];
-    data[i] = a + b;
-    data[i + stride] = a - b;
+  for (Index k = 1; k < size; ++k) places_[k] = places_[k / 2] / 2 + (k % 2) * (size / 2);
+}
+
+// Decimation in frequency in radix 4, depth first, so that each part soon fits in the cache.
+void LaneTransform::run(ComplexLane* x, Index size, const std::complex<float>* twiddles) {
+  if (size == 2) std::tie(x[0], x[1]) = std::pair(x[0] + x[1], x[0] - x[1]);
+  if (size <= 8) return finish(x, size);
+  const Index quarter = size / 4;
+  for (Index k = 0; k < quarter; ++k, twiddles += 3) {
+    ComplexLane a = x[k], b = x[k + quarter], c = x[k + 2 * quarter], d = x[k + 3 * quarter];
+    transform_four(a, b, c, d);
+    x[k] = a;
+    x[k + quarter] = c * twiddles[1];
+    x[k + 2 * quarter] = b * twiddles[0];
+    x[k + 3 * quarter] = d * twiddles[2];
+  }
+  for (Index part = 0; part < size; part += quarter) {
+    quarter > 8 ? run(x + part, quarter, twiddles) : finish(x + part, quarter);
   }
 }
 
@@ -112,14 +133,11 @@ void PowerSpectrum::operator()(const Eigen::ArrayXf& values, Eigen::ArrayXf& pow
   transform_(data_);
 
   // Join the lanes with transforms of length eight, for eight bins at a time.
-  constexpr float kHalfRoot = 0.70710678f;
-  constexpr std::complex<float> kEighths[] = {
-      {1, 0}, {kHalfRoot, -kHalfRoot}, {0, -1}, {-kHalfRoot, -kHalfRoot}};
   for (Index first = 0; first < rows; first += kLanes) {
     Eigen::Matrix<float, kLanes, kLanes> re, im;
     for (Index k = 0; k < kLanes; ++k) {
-      re.col(k) = data_[first + k].re;
-      im.col(k) = data_[first + k].im;
+      re.col(k) = data_[transform_.place(first + k)].re;
+      im.col(k) = data_[transform_.place(first + k)].im;
     }
     re.transposeInPlace();
     im.transposeInPlace();

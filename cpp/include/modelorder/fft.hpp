@@ -25,16 +25,19 @@ inline Index next_power_of_two(double least) {
   return size;
 }
 
-// Eight forward transforms of one length, a power of two.
+// Eight forward transforms of one length, a power of two, in place.
 class LaneTransform {
  public:
   explicit LaneTransform(Index size);
-  // Transforms `data` in place, though its storage may be exchanged with the workspace's.
-  void operator()(ComplexLanes& data);
+  // Leaves bin k at place(k): a search for the highest has no need of them in order.
+  void operator()(ComplexLanes& data) const { run(data.data(), length(data), twiddles_.data()); }
+  Index place(Index bin) const { return places_[bin]; }
 
  private:
-  std::vector<std::complex<float>> twiddles_;
-  ComplexLanes work_;
+  static void run(ComplexLane* data, Index size, const std::complex<float>* twiddles);
+
+  std::vector<std::complex<float>> twiddles_;  // w, w^2 and w^3 for each butterfly of each stage
+  std::vector<int> places_;
 };
 
 // |DFT|^2 of one zero-padded sequence. `size` is a power of two, at least 128.

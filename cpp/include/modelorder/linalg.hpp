@@ -55,6 +55,10 @@ double log_determinant(const Eigen::MatrixBase<Derived>& factor) {
   return 2 * factor.diagonal().real().array().abs().max(kTiny).log().sum();
 }
 
+// The diagonal and subdiagonal of a real tridiagonal matrix with a Hermitian one's eigenvalues.
+template <typename Scalar>
+std::pair<Vector, Vector> tridiagonal(const Mat<Scalar>& matrix);
+
 // Descending eigenvalues of a Hermitian matrix; with `vectors`, the matching columns too.
 template <typename Scalar>
 Vector hermitian_eigen(Context& context, Mat<Scalar> matrix, Mat<Scalar>* vectors = nullptr);

@@ -36,7 +36,7 @@ inline double log_gamma_ratio(double x, double d) {
 inline double log_add(double a, double b) {
   const double high = std::max(a, b), gap = std::min(a, b) - high;
   // Below -37 the smaller term is lost to rounding; the test also passes over NaN from two -inf.
-  return gap > -37 ? high + std::log1p(std::exp(gap)) : high;
+  return gap > -37 ? high + std::log(1 + std::exp(gap)) : high;
 }
 
 // The maximised Gaussian log-likelihood of `n_samples` values with `parts` real numbers each,

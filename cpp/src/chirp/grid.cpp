@@ -88,7 +88,7 @@ class Dechirper {
   double best_omega(Index lane) const {
     Index best = 0;
     for (Index k = 1; k < length(data_); ++k) best = power(k)[lane] > power(best)[lane] ? k : best;
-    return 2 * kPi * best / length(data_);
+    return 2 * kPi * transform_.place(best) / length(data_);
   }
 
  private:
@@ -99,7 +99,10 @@ class Dechirper {
     for (Index lane = 0; lane < count; ++lane) {
       const auto [low, high] = region.omegas(sweeps[lane].alpha, sweeps[lane].beta);
       const Index first = std::llrint(low * size / (2 * kPi)), last = std::llrint(high * size / (2 * kPi));
-      for (Index k = last + 1; k < first + size; ++k) data_[k & (size - 1)].re[lane] = data_[k & (size - 1)].im[lane] = 0;
+      for (Index k = last + 1; k < first + size; ++k) {
+        ComplexLane& bin = data_[transform_.place(k & (size - 1))];
+        bin.re[lane] = bin.im[lane] = 0;
+      }
     }
   }
 

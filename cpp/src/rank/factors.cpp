@@ -165,7 +165,7 @@ Mat<Scalar> completed(Context& context, const Table<Scalar>& table, bool center)
     if (data.is_wide()) {
       loadings.resize(k, data.dimension);
       data.each_column_block(context, [&](Index first, Mat<Scalar>& block) {
-        loadings.middleCols(first, block.cols()) = inner_product<Scalar>(axes.leftCols(k), block);
+        loadings.middleCols(first, block.rows()) = product<Scalar>(block, axes.leftCols(k)).adjoint();
       });
       loadings = (loadings * scales.asDiagonal()).rowwise().normalized();
     }

@@ -1,6 +1,7 @@
 #include "modelorder/rank/floor.hpp"
 
 #include "modelorder/linalg.hpp"
+#include "modelorder/rank/lanes.hpp"
 #include "modelorder/rank/spectral.hpp"
 #include "modelorder/special.hpp"
 
@@ -19,8 +20,7 @@ template <typename Scalar>
 Array log_noise(Context& context, const Observations<Scalar>& data) {
   const Array energies = data.kept_energies().array() + kTiny;
   const Index n = energies.size();
-  const Vector scales = energies.rsqrt();
-  Mat<Scalar> gram = data.gram(context, scales);
+  Mat<Scalar> gram = data.gram(context, data.standardising());
   Array left(n);
   if (data.freedom >= 2 * n && !data.is_wide()) {
     // What regression on the others leaves still holds some signal. At the true variances psi, the
@@ -39,7 +39,11 @@ Array log_noise(Context& context, const Observations<Scalar>& data) {
     const Mat<Scalar> root = invert_lower<Scalar>(ridged_cholesky<Scalar>(gram));
     if (data.is_wide()) {
       data.each_column_block(context, [&](Index first, Mat<Scalar>& block) {
-        left.segment(first, block.cols()) = product<Scalar>(root, block).colwise().squaredNorm();
+        // The root is triangular, so its first rows need only the first half of each column.
+        const Index half = root.rows() / 2;
+        left.segment(first, block.rows()) =
+            outer_product<Scalar>(block.leftCols(half), root.topLeftCorner(half, half)).rowwise().squaredNorm() +
+            outer_product<Scalar>(block, root.bottomRows(root.rows() - half)).rowwise().squaredNorm();
       });
       left /= energies;
     } else {
@@ -49,6 +53,43 @@ Array log_noise(Context& context, const Observations<Scalar>& data) {
   }
   const Array logs = (energies * left + kTiny).log();
   return logs - logs.mean();
+}
+
+template <typename Scalar>
+struct Hypothesis {
+  NoiseModel noise;
+  Vector scales;  // of geometric mean one
+  Mat<Scalar> gram;
+  double occam;  // ln of the prior mass that the scales' posterior takes up
+};
+
+template <typename Scalar>
+std::vector<Hypothesis<Scalar>> hypotheses(Context& context, const Observations<Scalar>& data, NoiseChoice choice) {
+  const Index n = length(data.kept);
+  std::vector<Hypothesis<Scalar>> all;
+  // Where rows sum to zero, columns have no noise of their own.
+  const bool may_differ = choice != NoiseChoice::kEqual && data.dimension == n && n > 1;
+  if (choice != NoiseChoice::kUnequal || !may_differ) {
+    all.push_back({NoiseModel::kEqual, Vector::Ones(n), data.gram(context, Vector::Ones(n)), 0});
+  }
+  if (!may_differ) return all;
+
+  const Array logs = log_noise(context, data);
+  const double information = kParts<Scalar> * data.freedom / 2.0, spread = (1 + logs.square().sum()) / n;
+  Vector scales = (-logs / 2).exp();
+  all.push_back({NoiseModel::kUnequal, scales, data.gram(context, scales),
+                 log_gamma(n / 2.0) - n / 2.0 * std::log(kPi * n * spread) + (n - 1) / 2.0 * std::log(2 * kPi / (information + 1 / spread))});
+  if (choice == NoiseChoice::kUnequal) return all;
+
+  Index odd;
+  const double typical = median(logs);
+  (logs - typical).abs().maxCoeff(&odd);
+  const double apart = logs[odd] - typical;
+  scales.setConstant(std::exp(apart / (2 * n)));
+  scales[odd] *= std::exp(-apart / 2);
+  all.push_back({NoiseModel::kOneColumn, scales, data.gram(context, scales),
+                 std::log(2 * kPi / information) / 2 - std::log(n * kPi * (1 + apart * apart))});
+  return all;
 }
 
 }  // namespace
@@ -83,13 +124,18 @@ template <typename Scalar>
 Floor fit_floor(Context& context, const Observations<Scalar>& data, NoiseChoice choice) {
   constexpr Index parts = kParts<Scalar>;
   const Index n = length(data.kept), p = data.n_eigenvalues();
+  const std::vector<Hypothesis<Scalar>> all = hypotheses(context, data, choice);
+  std::vector<const Mat<Scalar>*> grams;
+  for (const Hypothesis<Scalar>& hypothesis : all) grams.push_back(&hypothesis.gram);
+  const Matrix spectra = eigenvalues_together(context, grams);
+
   Floor best;
   best.longer = std::max(data.freedom, data.dimension);
   double highest = -kInfinity;
-  const auto consider = [&](NoiseModel noise, const Array& log_variances, double occam) {
-    const Vector scales = (-log_variances / 2).exp();
-    const Vector spectrum = data.spectrum(context, scales);
-    Vector evidence = wishart_evidence(spectrum, best.longer, parts).array() + occam;
+  for (Index i = 0; i < length(all); ++i) {
+    const NoiseModel noise = all[i].noise;
+    const Vector spectrum = data.leading(spectra.col(i));
+    Vector evidence = wishart_evidence(spectrum, best.longer, parts).array() + all[i].occam;
     // With a variance for each column, too many components cannot be told from noise (Ledermann).
     for (Index k = 1; k < p && noise != NoiseModel::kEqual; ++k) {
       if (parts * (n - k) * (n - k - 1) <= 2 * k) evidence[k] = -kInfinity;
@@ -98,30 +144,14 @@ Floor fit_floor(Context& context, const Observations<Scalar>& data, NoiseChoice 
     const double top = evidence.maxCoeff(&count), total = top + std::log((evidence.array() - top).exp().sum());
     if (noise == NoiseModel::kEqual) best.count_if_equal = count;
     if (noise != NoiseModel::kOneColumn) best.scree = spectrum;
-    if (total <= highest) return;
+    if (i && !(total > highest)) continue;
     highest = total;
     best.noise = noise;
-    best.scales = scales;
+    best.scales = all[i].scales;
     best.spectrum = spectrum;
     best.evidence = evidence;
     best.count = count;
-  };
-  // Where rows sum to zero, columns have no noise of their own.
-  const bool may_differ = choice != NoiseChoice::kEqual && data.dimension == n && n > 1;
-  if (choice != NoiseChoice::kUnequal || !may_differ) consider(NoiseModel::kEqual, Array::Zero(n), 0);
-  if (!may_differ) return best;
-
-  const Array logs = log_noise(context, data);
-  const double information = parts * data.freedom / 2.0, spread = (1 + logs.square().sum()) / n;
-  consider(NoiseModel::kUnequal, logs,
-           log_gamma(n / 2.0) - n / 2.0 * std::log(kPi * n * spread) + (n - 1) / 2.0 * std::log(2 * kPi / (information + 1 / spread)));
-  if (choice == NoiseChoice::kUnequal) return best;
-  Index odd;
-  const double typical = median(logs);
-  (logs - typical).abs().maxCoeff(&odd);
-  const double apart = logs[odd] - typical;
-  consider(NoiseModel::kOneColumn, apart * (Vector::Unit(n, odd).array() - 1.0 / n),
-           std::log(2 * kPi / information) / 2 - std::log(n * kPi * (1 + apart * apart)));
+  }
   return best;
 }
 

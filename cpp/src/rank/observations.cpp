@@ -56,12 +56,12 @@ class GramSum {
   Matrix sum_, parts_;
 };
 
-// block = table's entries from (row, column) on, times `scale`, less `shift` for each column.
+// block = table's entries from `row` on, times `scale`, less `shift` for each column.
 template <typename Scalar>
-void copy_block(const Table<Scalar>& table, Index row, Index column, double scale, const Scalar* shift,
+void copy_block(const Table<Scalar>& table, Index row, double scale, const Scalar* shift,
                 Eigen::Ref<Mat<Scalar>> block) {
   const Index down = table.innerStride(), across = table.outerStride(), count = block.rows();
-  const Scalar* corner = table.data() + row * down + column * across;
+  const Scalar* corner = table.data() + row * down;
   Index done = 0;
   if constexpr (!kIsComplex<Scalar>) {
     // Rows that lie along memory are turned four by four.
@@ -79,7 +79,11 @@ void copy_block(const Table<Scalar>& table, Index row, Index column, double scal
   for (Index j = 0; j < block.cols(); ++j) {
     const Scalar *from = corner + j * across, level = shift[j];
     Scalar* __restrict to = &block(0, j);
-    for (Index i = done; i < count; ++i) to[i] = from[i * down] * scale - level;
+    if (down == 1) {
+      for (Index i = done; i < count; ++i) to[i] = from[i] * scale - level;
+    } else {
+      for (Index i = done; i < count; ++i) to[i] = from[i * down] * scale - level;
+    }
   }
 }
 
@@ -120,13 +124,15 @@ Scalar Observations<Scalar>::intercept(Index row) const {
 }
 
 template <typename Scalar>
-void Observations<Scalar>::transform(Index first, Eigen::Ref<Mat<Scalar>> block, const Vec<Scalar>& before) const {
-  const Index count = block.rows();
-  for (Index j = 0; rho_ != 0.0 && j < block.cols(); ++j) {
-    for (Index i = count - 1; i > 0; --i) block(i, j) -= rho_ * block(i - 1, j);
-    block(0, j) = first ? block(0, j) - rho_ * before[j] : block(0, j) * std::sqrt(1 - abs2(rho_));
+template <typename Block>
+void Observations<Scalar>::transform(Index first, Block block, const Vec<Scalar>& before) const {
+  if (rho_ != 0.0) {
+    const Index rest = block.rows() - 1;
+    block.bottomRows(rest) -= (rho_ * block.topRows(rest)).eval();
+    if (first) block.row(0) -= rho_ * before.transpose();
+    if (!first) block.row(0) *= std::sqrt(1 - abs2(rho_));
   }
-  if (weights_.size()) block.array().colwise() *= weights_.segment(first, count);
+  if (weights_.size()) block.array().colwise() *= weights_.segment(first, block.rows());
 }
 
 template <typename Scalar>
@@ -146,7 +152,7 @@ void Observations<Scalar>::summarise_tall(Context& context, bool watch_rows) {
   double farthest = 0;
   for (Index first = 0; first < n_rows; first += block.rows()) {
     const Index count = std::min(block.rows(), n_rows - first);
-    copy_block<Scalar>(*table_, first, 0, 1 / unit, shift.data(), block.topLeftCorner(count, n));
+    copy_block<Scalar>(*table_, first, 1 / unit, shift.data(), block.topLeftCorner(count, n));
     if (rho_ != 0.0 || weights_.size()) {
       if (first) before = table_->row(first - 1).transpose() / unit - shift;
       transform(first, block.topLeftCorner(count, n), before);
@@ -182,11 +188,14 @@ template <typename Scalar>
 void Observations<Scalar>::summarise_wide(Context& context) {
   const Vec<Scalar> one = Vec<Scalar>::NullaryExpr(n_rows, [&](Index row) { return intercept(row); });
   energies.setZero(table_->cols());
+  known_grams_.clear();
   each_column_block(context, [&](Index first, Mat<Scalar>& block) {
-    for (Index j = 0; j < block.cols(); ++j) {
-      const Scalar level = center ? one.dot(block.col(j)) / one.squaredNorm() : 0.0;
-      mean[kept[first + j]] += unit * level;
-      energies[kept[first + j]] = (block.col(j) - level * one).squaredNorm();
+    const Vec<Scalar> levels = block * one * (center / one.squaredNorm());
+    Array sums = Array::Zero(block.rows());
+    for (Index i = 0; i < n_rows; ++i) sums += (block.col(i) - levels * conj(one[i])).array().abs2();
+    for (Index j = 0; j < block.rows(); ++j) {
+      mean[kept[first + j]] += unit * conj(levels[j]);
+      energies[kept[first + j]] = sums[j];
     }
   });
 }
@@ -194,38 +203,57 @@ void Observations<Scalar>::summarise_wide(Context& context) {
 template <typename Scalar>
 void Observations<Scalar>::each_column_block(Context& context, const std::function<void(Index, Mat<Scalar>&)>& visit) const {
   constexpr Index kWidth = 1000;
-  const Vec<Scalar> shift = mean / unit;
+  const Table<Scalar> turned(table_->data(), table_->cols(), n_rows, {table_->innerStride(), table_->outerStride()});
+  const Vec<Scalar> zeros = Vec<Scalar>::Zero(n_rows);
   Mat<Scalar> block;
   for (Index first = 0; first < length(kept); first += kWidth) {
     context.checkpoint();
-    block.resize(n_rows, std::min(kWidth, length(kept) - first));
+    block.resize(std::min(kWidth, length(kept) - first), n_rows);
     const Index* columns = &kept[first];
-    for (Index j = 0, run; j < block.cols(); j += run) {
-      for (run = 1; j + run < block.cols() && columns[j + run] == columns[j] + run;) ++run;
-      copy_block<Scalar>(*table_, 0, columns[j], 1 / unit, &shift[columns[j]], block.middleCols(j, run));
+    for (Index j = 0, run; j < block.rows(); j += run) {
+      for (run = 1; j + run < block.rows() && columns[j + run] == columns[j] + run;) ++run;
+      copy_block<Scalar>(turned, columns[j], 1 / unit, zeros.data(), block.middleRows(j, run));
+      block.middleRows(j, run).colwise() -= (mean.segment(columns[j], run) / unit).eval();
     }
-    transform(0, block, {});
+    transform(0, block.transpose(), {});
+    if constexpr (kIsComplex<Scalar>) block = block.conjugate();
     visit(first, block);
   }
 }
 
 template <typename Scalar>
-Mat<Scalar> Observations<Scalar>::gram(Context& context, const Vector& scales) const {
-  if (!is_wide()) return scales.asDiagonal() * scatter(kept, kept) * scales.asDiagonal();
+Mat<Scalar> Observations<Scalar>::wide_gram(Context& context, const Vector& scales) const {
+  for (const auto& [known, gram] : known_grams_) {
+    if (known.size() != scales.size()) continue;
+    // Scales in proportion but for one column need only that column, if it does not dwarf the rest.
+    const Array ratios = scales.array() / known.array();
+    const double common = ratios[0] == ratios[1] ? ratios[0] : ratios[2];
+    Index odd;
+    if ((ratios != common).count() > 1 || (ratios - common).abs().maxCoeff(&odd) > 0.99 * common) continue;
+    Mat<Scalar> column = table_->col(kept[odd]) / unit - Vec<Scalar>::Constant(n_rows, mean[kept[odd]] / unit);
+    transform(0, Eigen::Ref<Mat<Scalar>>(column), {});
+    return abs2(common) * gram + (abs2(scales[odd]) - abs2(common * known[odd])) * outer_product<Scalar>(column, column);
+  }
   GramSum<Scalar> sum(context, length(kept), n_rows);
-  Mat<Scalar> turned;
   each_column_block(context, [&](Index first, Mat<Scalar>& block) {
-    turned = scales.segment(first, block.cols()).asDiagonal() * block.adjoint();
-    sum.add(turned);
+    block.array().colwise() *= scales.segment(first, block.rows()).array();
+    sum.add(block);
   });
-  return sum.result();
+  if (scales.size() < 3) return sum.result();
+  return known_grams_.emplace_back(scales, sum.result()).second;
+}
+
+template <typename Scalar>
+Mat<Scalar> Observations<Scalar>::gram(Context& context, const Vector& scales) const {
+  if (is_wide()) return wide_gram(context, scales);
+  return scales.asDiagonal() * scatter(kept, kept) * scales.asDiagonal();
 }
 
 template <typename Scalar>
 Vector Observations<Scalar>::spectrum(Context& context, const Vector& scales, Mat<Scalar>* axes) const {
-  const Vector values = hermitian_eigen<Scalar>(context, gram(context, scales), axes).head(n_eigenvalues());
+  const Vector values = leading(hermitian_eigen<Scalar>(context, gram(context, scales), axes));
   if (axes) axes->conservativeResize(Eigen::NoChange, values.size());
-  return values.size() ? values.cwiseMax(1e-16 * values[0] + kTiny).eval() : values;
+  return values;
 }
 
 template <typename Scalar>

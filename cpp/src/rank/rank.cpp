@@ -27,17 +27,15 @@ void summarise(Context& context, const Input<Scalar>* inputs, Index count, bool 
   std::vector<Mat<Scalar>> filled(count);
   std::vector<Observations<Scalar>> all;
   all.reserve(count);
-  std::vector<const Matrix*> small;
-  const auto in_lanes = [&](const Observations<Scalar>& data) {
-    return !kIsComplex<Scalar> && !standardise && data.is_finite && !data.is_wide() && data.dimension <= std::min(kLargestInLanes, data.freedom);
+  std::vector<const Mat<Scalar>*> plain;
+  const auto is_plain = [&](const Observations<Scalar>& data) {
+    return !standardise && data.is_finite && !data.is_wide() && data.dimension <= data.freedom;
   };
   for (Index i = 0; i < count; ++i) {
     all.push_back(observe(context, inputs[i], Extra::kNothing, complete ? &filled[i] : nullptr));
-    if constexpr (!kIsComplex<Scalar>) {
-      if (in_lanes(all[i])) small.push_back(&all[i].scatter);
-    }
+    if (is_plain(all[i])) plain.push_back(&all[i].scatter);
   }
-  const Matrix together = small.empty() ? Matrix() : eigenvalues_in_lanes(small);
+  const Matrix together = plain.empty() ? Matrix() : eigenvalues_together(context, plain);
 
   for (Index i = 0, lane = 0; i < count; ++i) {
     Observations<Scalar>& data = all[i];
@@ -45,12 +43,12 @@ void summarise(Context& context, const Input<Scalar>* inputs, Index count, bool 
     summary.is_complete = data.is_finite && filled[i].size() == 0;
     if (!data.is_finite) continue;
     Vector& values = summary.values;
-    if (in_lanes(data)) values = together.col(lane++);
+    if (is_plain(data)) values = together.col(lane++);
     // Eigenvalues within this range show that there is nothing to set aside.
     const double rounding = rounding_level(data, inputs[i].precision);
     if (!(values.size() && values.minCoeff() > 8 * data.dimension * rounding * values[0] && values.minCoeff() > abs2(2 * inputs[i].precision + 64 * kEpsilon) * data.n_rows * (data.mean / data.unit).cwiseAbs2().maxCoeff())) {
       static_cast<Screening&>(summary) = screen(context, data, inputs[i].precision);
-      const Vector scales = standardise ? Vector(std::sqrt(data.freedom) * data.kept_energies().array().rsqrt()) : Vector::Ones(length(data.kept));
+      const Vector scales = standardise ? Vector(std::sqrt(data.freedom) * data.standardising()) : Vector::Ones(length(data.kept));
       values = data.kept.empty() ? Vector::Constant(1, kTiny) : data.spectrum(context, scales);
       if (summary.exact_rank > 0) values.tail(values.size() - summary.exact_rank).setConstant(std::min(rounding * values[0], 1e-6 * values[summary.exact_rank - 1]));
     }

@@ -65,7 +65,7 @@ class RowChecks {
   }
 
   Scalar serial_as_given() const {
-    return serial(data_.rows(places_, false) * standardising().asDiagonal(), 0);
+    return serial(data_.rows(places_, false) * data_.standardising().asDiagonal(), 0);
   }
 
   // Whether a row's power beyond the first `count` axes follows its leading scores.
@@ -97,7 +97,7 @@ class RowChecks {
   // Filters the rows, then brings them to a common size if they vary. Returns the weights.
   Array mend(Scalar rho) {
     data_.transform_rows(context_, rho, {});
-    const Mat<Scalar> sample = coordinates(standardising(), true);
+    const Mat<Scalar> sample = coordinates(data_.standardising(), true);
     if (!are_uneven(sample)) return {};
     Array values = whole_ ? sizes(sample) : Array(data_.n_rows);
     for (Index first = 0; !whole_ && first < data_.n_rows; first += kRowsAtOnce) {
@@ -114,8 +114,6 @@ class RowChecks {
   }
 
  private:
-  Vector standardising() const { return (data_.kept_energies().array() + kTiny).rsqrt(); }
-
   // Each row's Mahalanobis size when left out, under a ridge at the noise level.
   Array sizes(const Mat<Scalar>& rows) const {
     const Array leverages = product<double>(rows.cwiseAbs2(), (spectrum_.array() + median(spectrum_)).inverse().matrix());

@@ -1,7 +1,6 @@
 #include "modelorder/rank/screen.hpp"
 
 #include <algorithm>
-#include <numeric>
 
 #include "modelorder/linalg.hpp"
 #include "modelorder/rank/floor.hpp"
@@ -34,17 +33,12 @@ void keep_unless(Observations<Scalar>& data, const std::vector<bool>& dropped) {
   data.dimension = count;
 }
 
-template <typename Scalar>
-Vector standardising(const Observations<Scalar>& data) {
-  return data.kept_energies().array().rsqrt();
-}
-
 // Which kept columns are multiples of an earlier one.
 template <typename Scalar>
 std::vector<bool> repeats(Context& context, const Observations<Scalar>& data, double tolerance) {
   const Index n = length(data.kept);
   std::vector<bool> repeated(n);
-  const Vector scales = standardising(data);
+  const Vector scales = data.standardising();
   if (!data.is_wide()) {
     const Matrix alike = data.gram(context, scales).cwiseAbs();
     for (Index j = 1; j < n; ++j) repeated[j] = alike.col(j).head(j).maxCoeff() > 1 - 4 * tolerance;
@@ -52,19 +46,20 @@ std::vector<bool> repeats(Context& context, const Observations<Scalar>& data, do
   }
   if (data.freedom < kLeastForRepeats) return repeated;
   // Parallel columns have the same size along any direction. Sorting on a few avoids all pairs.
-  constexpr Index kDirections = 6;
+  constexpr Index kDirections = 4;
   const Mat<Scalar> directions = Mat<Scalar>::NullaryExpr(data.n_rows, kDirections, [](Index i, Index j) { return std::cos(abs2(i + 1.0) * (j + 1)); });
   Matrix keys(kDirections, n);
   data.each_column_block(context, [&](Index first, Mat<Scalar>& block) {
-    keys.middleCols(first, block.cols()) = inner_product<Scalar>(directions, block).cwiseAbs() * scales.segment(first, block.cols()).asDiagonal();
+    keys.middleCols(first, block.rows()) = product<Scalar>(block, directions).cwiseAbs().transpose() * scales.segment(first, block.rows()).asDiagonal();
   });
-  Indices order(n);
-  std::iota(order.begin(), order.end(), 0);
-  std::sort(order.begin(), order.end(), [&](Index a, Index b) { return keys(0, a) < keys(0, b); });
-  for (Index i = 1, original = order[0]; i < n; ++i) {
-    const bool same = (keys.col(order[i]) - keys.col(original)).squaredNorm() < 8 * tolerance;
-    if (same) repeated[std::max(original, order[i])] = true;
-    original = same ? std::min(original, order[i]) : order[i];
+  std::vector<std::pair<double, Index>> order(n);
+  for (Index j = 0; j < n; ++j) order[j] = {keys(0, j), j};
+  std::sort(order.begin(), order.end(), [](const auto& a, const auto& b) { return a.first < b.first; });
+  for (Index i = 1, original = order[0].second; i < n; ++i) {
+    const Index j = order[i].second;
+    const bool same = (keys.col(j) - keys.col(original)).squaredNorm() < 8 * tolerance;
+    if (same) repeated[std::max(original, j)] = true;
+    original = same ? std::min(original, j) : j;
   }
   return repeated;
 }
@@ -96,7 +91,7 @@ bool drop_dependent(Observations<Scalar>& data, Mat<Scalar> relations, double to
     dropped[total] = true;
   }
   bool bookkeeping = true;
-  const Vector scales = standardising(data);
+  const Vector scales = data.standardising();
   for (Index i = 0; i < count; ++i) {
     const Indices used = used_by(i);
     const Array weights = relations.col(i).cwiseAbs().cwiseProduct(scales)(used);
@@ -112,12 +107,12 @@ Index reduce(Context& context, Observations<Scalar>& data, double tolerance) {
   const Index full = data.n_eigenvalues();
   if (!data.is_wide() && data.freedom >= data.dimension) {
     // Raising every eigenvalue's bar to the tolerance, if a factor still exists, none is below it.
-    Mat<Scalar> lowered = data.gram(context, standardising(data));
+    Mat<Scalar> lowered = data.gram(context, data.standardising());
     lowered.diagonal().array() -= 4 * tolerance * full;
     if (cholesky(lowered)) return -1;
   }
   keep_unless(data, repeats(context, data, tolerance));
-  const Vector spectrum = data.spectrum(context, standardising(data));
+  const Vector spectrum = data.spectrum(context, data.standardising());
   const Index n = data.dimension, p = spectrum.size(), rank = (spectrum.array() > tolerance * spectrum[0]).count();
   if (rank == 1 || full - rank > rank) return rank;
   if (rank == p) return -1;
@@ -131,7 +126,7 @@ Index reduce(Context& context, Observations<Scalar>& data, double tolerance) {
   }
   if (by_columns) {
     Mat<Scalar> axes;
-    data.spectrum(context, standardising(data), &axes);
+    data.spectrum(context, data.standardising(), &axes);
     if (drop_dependent<Scalar>(data, axes.rightCols(n - rank), tolerance)) return -1;
   } else {
     data.freedom = rank;  // the rows are dependent

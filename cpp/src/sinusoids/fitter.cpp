@@ -88,7 +88,7 @@ double Fitter<Scalar>::threshold(Index used) {
   if (used >= length(thresholds_)) thresholds_.resize(2 * used + 64);
   if (thresholds_[used] == 0) {
     double x = 2 * std::log(std::max<double>(options.known.size(), 1) / kFalseAlarm) / (nu - 2);
-    for (int i = 0; i < 4 && options.known.size() == 0; ++i) {
+    for (int i = 0; i < 3 && options.known.size() == 0; ++i) {
       x = 2 * std::log(trials_ / kFalseAlarm * std::sqrt(-nu * std::expm1(-x) / 2)) / (nu - 3);
     }
     thresholds_[used] = n_real / 2 * x + kDampedPrice * options.damped;

@@ -77,17 +77,24 @@ class GridMoments {
   std::array<double, kHighestPower + kSeriesTerms> powers_{};
 };
 
+inline Eigen::Matrix2d two_by_two(double a, double b, double c, double d) {
+  Eigen::Matrix2d matrix;
+  matrix.col(0) = Eigen::Vector2d(a, c);
+  matrix.col(1) = Eigen::Vector2d(b, d);
+  return matrix;
+}
+
 // Multiplying a waveform by `factor`, as a map of its columns e and i e.
-Eigen::Matrix2d rotation(Complex factor) {
-  return Eigen::Matrix2d{{factor.real(), -factor.imag()}, {factor.imag(), factor.real()}};
+inline Eigen::Matrix2d rotation(Complex factor) {
+  return two_by_two(factor.real(), -factor.imag(), factor.imag(), factor.real());
 }
 
 // The products of columns (a, i a) with (b, i b), from sum conj(a) b and sum a b.
 template <typename Scalar>
-Eigen::Matrix2d products(Complex crossed, Complex direct) {
+inline Eigen::Matrix2d products(Complex crossed, Complex direct) {
   if constexpr (kIsComplex<Scalar>) return rotation(crossed);
   const Complex sum = (crossed + direct) / 2.0, gap = (crossed - direct) / 2.0;
-  return Eigen::Matrix2d{{sum.real(), -sum.imag()}, {gap.imag(), gap.real()}};
+  return two_by_two(sum.real(), -sum.imag(), gap.imag(), gap.real());
 }
 
 // The lower triangle of the Gram matrix of the columns as they are, over the whole grid.

@@ -18,8 +18,10 @@ _EPSILON = float(np.finfo(float).eps)
 # The rise in negative log-likelihood over one finite-difference step: far above rounding error,
 # and well within the quadratic bowl.
 _PROBE = 1e-4
-# A derivative found by differences is good to about this share, so less than it is dependence.
-_DEPENDENT = 1e-9
+# A central difference over the first share of a parameter is good to about the second, so less
+# than that is dependence.
+_DIFFERENCE, _DEPENDENT = 1e-6, 1e-9
+_OUT_OF_STEPS = 5  # a status of MINPACK
 
 
 class Fit(NamedTuple):
@@ -114,23 +116,30 @@ class Sample:
             raise ValueError(f"it has {count} parameters for {n} values")
         if count == 0:
             return self._gaussian(name, curve.function, parameters, parameters, predict(parameters).copy(), 0, 0.0, False)
+        before = residuals(parameters)
+        if not np.isfinite(before).all():
+            raise ValueError("its value is not finite at start")
         # Each parameter is measured in the step that moves the curve noticeably, whatever its unit.
-        for _ in range(2):
-            origin, before = parameters, residuals(parameters)
-            if not np.isfinite(before).all():
-                raise ValueError("its value is not finite at start")
-            scales = _probe_steps(lambda p, before=before: float(np.sum((residuals(p) - before) ** 2)), origin, _PROBE**2 * n)  # type: ignore[misc]
-            scales = np.minimum(scales / _PROBE, np.where(origin == 0, np.inf, 10 * abs(origin)))
-            solution = optional("scipy.optimize", "fit").least_squares(
-                lambda u, origin=origin, scales=scales: residuals(origin + (u - 1) * scales),
-                np.ones(count), jac="3-point", x_scale="jac", ftol=1e-13, xtol=1e-14, gtol=None, max_nfev=300 * (count + 1),
-            )  # fmt: skip
-            parameters = origin + (solution.x - 1) * scales
-        rss = max(2 * solution.cost, self.floor)
-        if solution.status == 0 and n * (before @ before / rss - 1) > 0.1:
+        scales = _probe_steps(lambda p: float(np.sum((residuals(p) - before) ** 2)), parameters, _PROBE**2 * n) / _PROBE
+        scales = np.minimum(scales, np.where(parameters == 0, np.inf, 10 * abs(parameters)))
+
+        def scaled_residuals(u: Array) -> Array:
+            values = residuals(curve.start + (u - 1) * scales)
+            return values if np.isfinite(values @ values) else np.full(n, 1e100)
+
+        solution, _, _, _, status = optional("scipy.optimize", "fit").leastsq(
+            scaled_residuals, np.ones(count), full_output=True, ftol=1e-13, xtol=1e-14, maxfev=1000 * (count + 1), factor=1
+        )
+        parameters, misfit = curve.start + (solution - 1) * scales, scaled_residuals(solution)
+        rss = max(misfit @ misfit, self.floor)
+        if status == _OUT_OF_STEPS:
             raise RuntimeError("the search was still moving when it was stopped")
 
-        left, lengths, directions = np.linalg.svd(solution.jac, full_matrices=False)
+        scales = _DIFFERENCE * np.maximum(abs(parameters), 1e-3 * scales)
+        jacobian = np.array([residuals(parameters + step) - residuals(parameters - step) for step in np.diag(scales)]).T / 2
+        lengths = np.linalg.norm(np.nan_to_num(jacobian), axis=0)
+        scales = scales / np.where(lengths > 0, lengths, 1)
+        left, lengths, directions = np.linalg.svd(np.nan_to_num(jacobian / lengths), full_matrices=False)
         level = _stacked(np.ones(int(self.seen.sum())) + 0j, self.is_complex)
         has_constant = np.linalg.norm(level - left @ (left.T @ level)) < 1e-5 * np.sqrt(n)
         errors, determinant = np.full(count, np.nan), np.nan
@@ -140,7 +149,7 @@ class Sample:
             steps = scales[:, None] * directions.T / lengths * np.sqrt(rss / n)
             curvature = np.zeros((count, count))
             if rss > 1e8 * self.floor:
-                curvature = 100 * n / rss * _hessian(lambda p: float(solution.fun @ residuals(p)), parameters, steps / 10)[1]
+                curvature = 100 * n / rss * _hessian(lambda p: float(misfit @ residuals(p)), parameters, steps / 10)[1]
             errors, determinant = _errors_and_determinant(np.eye(count) + curvature, steps)
         return self._gaussian(name, curve.function, parameters, errors, predict(parameters).copy(), count, determinant, has_constant)
 

@@ -1,16 +1,18 @@
-// Eigenvalues of small real symmetric matrices, one matrix in each SIMD lane.
+// Eigenvalues of several Hermitian matrices at once, one matrix in each SIMD lane.
 #pragma once
 
+#include "modelorder/parallel.hpp"
 #include "modelorder/types.hpp"
 
 namespace modelorder::rank {
 
-inline constexpr Index kMatricesAtOnce = 8;
-// Beyond this size the lanes outgrow the cache, and a matrix fills the registers by itself.
-inline constexpr Index kLargestInLanes = 32;
+inline constexpr Index kMatricesAtOnce = 16;
+// Beyond this size the host's LAPACK is faster, one matrix at a time.
+inline constexpr Index kLargestInLanes = 96;
 
 // A column of descending eigenvalues for each of up to kMatricesAtOnce matrices of one size.
 // A matrix's answer does not depend on the others, to the bit.
-Matrix eigenvalues_in_lanes(const std::vector<const Matrix*>& matrices);
+template <typename Scalar>
+Matrix eigenvalues_together(Context& context, const std::vector<const Mat<Scalar>*>& matrices);
 
 }  // namespace modelorder::rank

@@ -25,6 +25,12 @@ class Observations {
   bool is_wide() const { return is_wide_; }
   Index n_eigenvalues() const { return std::min(freedom, dimension); }
   Vector kept_energies() const { return energies(kept); }
+  // The scales that give each kept column unit length.
+  Vector standardising() const { return (kept_energies().array() + kTiny).rsqrt(); }
+  // Those of a Gram matrix's descending eigenvalues that can be more than zero, kept positive.
+  Vector leading(VecRef<double> values) const {
+    return values.head(n_eigenvalues()).cwiseMax(values.size() ? 1e-16 * values[0] + kTiny : 0);
+  }
 
   // Of the kept columns, each multiplied by its entry of `scales`.
   Mat<Scalar> gram(Context& context, const Vector& scales) const;
@@ -39,7 +45,8 @@ class Observations {
 
   // Some of the rows of the kept columns, with or without the transformation.
   Mat<Scalar> rows(const Indices& places, bool transformed) const;
-  // Calls visit(first, block) on the kept columns, some at a time, transformed.
+  // Calls visit(first, block) on the kept columns, some at a time and transformed. The block is
+  // their adjoint, with a row for each.
   void each_column_block(Context& context, const std::function<void(Index, Mat<Scalar>&)>& visit) const;
 
   bool center, is_finite = true;
@@ -59,12 +66,16 @@ class Observations {
   // The column of ones, transformed.
   Scalar intercept(Index row) const;
   // Transforms centred rows from `first` on; `before` is the centred row above them.
-  void transform(Index first, Eigen::Ref<Mat<Scalar>> block, const Vec<Scalar>& before) const;
+  template <typename Block>
+  void transform(Index first, Block block, const Vec<Scalar>& before) const;
+  Mat<Scalar> wide_gram(Context& context, const Vector& scales) const;
 
   std::optional<Table<Scalar>> table_;
   bool is_wide_ = false;
   Scalar rho_ = 0;
   Array weights_;
+  // A wide table's Gram matrices each cost a pass, and the rules ask for some of them twice.
+  mutable std::vector<std::pair<Vector, Mat<Scalar>>> known_grams_;
 };
 
 }  // namespace modelorder::rank
