@@ -28,7 +28,9 @@ def nifty_prewhitening(y: Array, count: int, t: Array | None = None, top: float 
     t = np.arange(float(len(y))) if t is None else t
     residual, span = y - y.mean(), np.ptp(t)
     for _ in range(count):
-        result = nifty_ls.lombscargle(t, residual, fmin=0.5 / span, fmax=top, Nf=int(4 * top * span), nthreads=1)
+        result = nifty_ls.lombscargle(
+            t, residual, fmin=0.5 / span, fmax=top, Nf=int(4 * top * span), nthreads=1
+        )
         phase = 2 * np.pi * (result.fmin + result.df * np.nanargmax(result.power)) * t
         waves = np.array([np.cos(phase), np.sin(phase)])
         residual = residual - np.linalg.solve(waves @ waves.T, waves @ residual) @ waves
@@ -96,7 +98,11 @@ def numpy_burg(y: Array, lags: int) -> Any:
     logs = [np.zeros(y.shape[:-1])]
     for _ in range(lags):
         forward, backward = forward[..., 1:], backward[..., :-1]
-        k = (2 * np.vecdot(backward, forward) / (np.vecdot(forward, forward) + np.vecdot(backward, backward)))[..., None]
+        k = (
+            2
+            * np.vecdot(backward, forward)
+            / (np.vecdot(forward, forward) + np.vecdot(backward, backward))
+        )[..., None]
         forward, backward = forward - k * backward, backward - k.conj() * forward
         logs.append(logs[-1] + np.log1p(-(abs(k[..., 0]) ** 2)))
     return _bic(np.stack(logs, -1), y.shape[-1], 1)
@@ -124,13 +130,19 @@ def numpy_chirp_grid(y: Array) -> None:
     x = y[(n - width) // 2 :][:width].astype(np.complex64)
     t, half = np.arange(width) - (width - 1) / 2, n / 2
     alpha_step, beta_step = 12.1 / width**2, 47.6 / width**3
-    alpha_limit, beta_limit = (np.pi / 2, np.pi / 6) if whole else (np.pi / n, 2 * np.pi / (3 * half**2))
+    alpha_limit, beta_limit = (
+        (np.pi / 2, np.pi / 6) if whole else (np.pi / n, 2 * np.pi / (3 * half**2))
+    )
     alphas = np.arange(-alpha_limit, alpha_limit, alpha_step)
     sweeps = np.exp(-1j * np.outer(alphas, t**2)).astype(np.complex64)
     size = 1 << int(np.ceil(np.log2(1.6 * width)))
     for beta in np.arange(-beta_limit, beta_limit, beta_step):
         bend = 3 * abs(beta) * half**2
-        limit = alpha_limit if whole or bend <= np.pi / 2 else (np.sqrt(2 * np.pi * bend) - bend) / half
+        limit = (
+            alpha_limit if whole or bend <= np.pi / 2 else (np.sqrt(2 * np.pi * bend) - bend) / half
+        )
         low, high = np.searchsorted(alphas, [-limit, limit])
-        spectra = np.fft.fft(sweeps[low:high] * (x * np.exp(-1j * beta * t**3).astype(np.complex64)), size)
+        spectra = np.fft.fft(
+            sweeps[low:high] * (x * np.exp(-1j * beta * t**3).astype(np.complex64)), size
+        )
         abs(spectra).max(initial=0)

@@ -27,7 +27,9 @@ def draw(results: list[tuple[str, float, float]], path: str) -> None:
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("families", nargs="*", help=", ".join(family.__name__ for family in FAMILIES))
+    parser.add_argument(
+        "families", nargs="*", help=", ".join(family.__name__ for family in FAMILIES)
+    )
     parser.add_argument("--seed", type=int, help="for the sizes and the data; fresh by default")
     parser.add_argument("--figure", default="speed.png")
     arguments = parser.parse_args()
@@ -38,12 +40,23 @@ def main() -> None:
     table_head("job", "time", "peak MB", "right", "fastest peer", "its time", "speed-up", "target")
     results = []
     for family in FAMILIES:
-        for job in family(rng) if family.__name__ in (arguments.families or [family.__name__]) else ():
+        for job in (
+            family(rng) if family.__name__ in (arguments.families or [family.__name__]) else ()
+        ):
             ours, *theirs = interleaved([job.ours, *job.peers.values()])
             peer, ratio = list(job.peers)[np.argmin(theirs)], min(theirs) / ours
             right = f"{np.mean(job.ours().order == job.truth):.0%}"
             target = f"{job.target:.2g}{'' if ratio >= job.target else ', missed'}"
-            table_row(job.name, duration(ours), f"{peak_megabytes(job.ours):.0f}", right, peer, duration(min(theirs)), f"{ratio:.3g}", target)
+            table_row(
+                job.name,
+                duration(ours),
+                f"{peak_megabytes(job.ours):.0f}",
+                right,
+                peer,
+                duration(min(theirs)),
+                f"{ratio:.3g}",
+                target,
+            )
             results.append((job.name, ratio, job.target))
     draw(results, arguments.figure)
 

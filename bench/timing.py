@@ -21,7 +21,10 @@ def interleaved(calls: Sequence[Callable[[], Any]], seconds: float = 1.0) -> lis
     first = [min(timed(call, 1), timed(call, 1)) for call in calls]
     counts = [max(int(0.01 / each), 1) for each in first]
     rounds = int(np.clip(seconds / np.dot(first, counts), 3, 15))
-    times = [[timed(call, count) for call, count in zip(calls, counts, strict=True)] for _ in range(rounds)]
+    times = [
+        [timed(call, count) for call, count in zip(calls, counts, strict=True)]
+        for _ in range(rounds)
+    ]
     return list(np.median(times, axis=0))
 
 
@@ -30,7 +33,9 @@ def peak_megabytes(call: Callable[[], Any]) -> float:
     import ctypes
 
     def status(field: str) -> float:
-        return int(re.findall(rf"{field}:\s+(\d+)", Path("/proc/self/status").read_text())[0]) / 1024
+        return (
+            int(re.findall(rf"{field}:\s+(\d+)", Path("/proc/self/status").read_text())[0]) / 1024
+        )
 
     ctypes.CDLL(None).malloc_trim(0)
     Path("/proc/self/clear_refs").write_text("5")

@@ -6,14 +6,16 @@ namespace {
 
 using namespace chirp;
 
-py::dict analyse_chirps(const py::array& y, Index max_degree, Index trend_degree, const py::array& bounds, double shift,
-                        double precision, const Run& run) {
-  const Options options{max_degree, trend_degree, View<double>(bounds, 2).matrix(), shift, precision};
+py::dict analyse_chirps(const py::array& y, Index max_degree, Index trend_degree,
+                        const py::array& bounds, double shift, double precision, const Run& run) {
+  const Options options{max_degree, trend_degree, View<double>(bounds, 2).matrix(), shift,
+                        precision};
   const std::vector<Result> all = with_scalar(y, [&](auto zero) {
     using Scalar = decltype(zero);
     const View<Scalar> records(y, 2);
-    return each_row(run, records.shape[0],
-                    [&](Context& context, Index row) { return analyse<Scalar>(context, records.row(row), options); });
+    return each_row(run, records.shape[0], [&](Context& context, Index row) {
+      return analyse<Scalar>(context, records.row(row), options);
+    });
   });
   py::dict result = stack_evidence(all);
   result["phases"] = stack(all, &Result::phases);

@@ -12,9 +12,11 @@ using Sigma = std::optional<py::array>;
 // use(context, design, row of y) for each row. Rows with no gaps and no weights of their own share
 // one design; make(context, weighting) builds each.
 template <typename Scalar, typename Make, typename Use>
-auto with_designs(const py::array& values, const Sigma& sigma_values, const Run& run, const Make& make, const Use& use) {
+auto with_designs(const py::array& values, const Sigma& sigma_values, const Run& run,
+                  const Make& make, const Use& use) {
   const View<Scalar> y(values, 2);
-  const std::optional<View<double>> sigma = sigma_values ? std::optional(View<double>(*sigma_values, 2)) : std::nullopt;
+  const std::optional<View<double>> sigma =
+      sigma_values ? std::optional(View<double>(*sigma_values, 2)) : std::nullopt;
   const bool own_weights = sigma && sigma->shape[0] > 1;
   const auto build = [&](Context& context, Index row) {
     const Vector deviations = sigma ? Vector(sigma->row(own_weights ? row : 0)) : Vector();
@@ -22,20 +24,23 @@ auto with_designs(const py::array& values, const Sigma& sigma_values, const Run&
   };
   // A row shares the first row's design if it has the same gaps.
   const auto like_first = [&](Index row) {
-    return row == 0 || (!own_weights && (y.row(row).array().isNaN() == y.row(0).array().isNaN()).all());
+    return row == 0 ||
+           (!own_weights && (y.row(row).array().isNaN() == y.row(0).array().isNaN()).all());
   };
   return released(run, [&](Context& context) {
     const auto shared = build(context, 0);
     std::vector<decltype(use(context, shared, y.row(0)))> results(y.shape[0]);
     context.parallel_for(y.shape[0], [&](Index row) {
-      results[row] = like_first(row) ? use(context, shared, y.row(row)) : use(context, build(context, row), y.row(row));
+      results[row] = like_first(row) ? use(context, shared, y.row(row))
+                                     : use(context, build(context, row), y.row(row));
     });
     return results;
   });
 }
 
-py::dict polynomial(const py::array& x, const py::array& y, const Sigma& sigma, Index min_degree, Index max_degree,
-                    bool extend, double white_prior, double precision, const Run& run) {
+py::dict polynomial(const py::array& x, const py::array& y, const Sigma& sigma, Index min_degree,
+                    Index max_degree, bool extend, double white_prior, double precision,
+                    const Run& run) {
   const View<double> points(x, 1);
   const PolynomialOptions options{min_degree, max_degree, extend, white_prior, precision};
   const std::vector<PolynomialEvidence> all = with_scalar(y, [&](auto zero) {
@@ -43,7 +48,8 @@ py::dict polynomial(const py::array& x, const py::array& y, const Sigma& sigma, 
     return with_designs<Scalar>(
         y, sigma, run,
         [&](Context& context, Weighting weighting) {
-          return PolynomialDesign<Scalar>(context, points.vector(), std::move(weighting), std::max<Index>(max_degree, 0), white_prior < 1);
+          return PolynomialDesign<Scalar>(context, points.vector(), std::move(weighting),
+                                          std::max<Index>(max_degree, 0), white_prior < 1);
         },
         [&](Context& context, const PolynomialDesign<Scalar>& design, VecRef<Scalar> row) {
           return polynomial_evidence<Scalar>(context, design, row, options);
@@ -54,60 +60,70 @@ py::dict polynomial(const py::array& x, const py::array& y, const Sigma& sigma, 
   return result;
 }
 
-py::dict polynomial_fit(const py::array& x, const py::array& y, const Sigma& sigma, Index degree, double correlation, const Run& run) {
+py::dict polynomial_fit(const py::array& x, const py::array& y, const Sigma& sigma, Index degree,
+                        double correlation, const Run& run) {
   const Vector points = to_vector(x), deviations = to_vector(sigma);
   return with_scalar(y, [&](auto zero) {
     using Scalar = decltype(zero);
     using Fit = PolynomialFit<Scalar>;
     const View<Scalar> values(y, 1);
     const auto all = each_row(run, 1, [&](Context& context, Index) {
-      return fit_polynomial<Scalar>(context, points, values.vector(), deviations, degree, correlation);
+      return fit_polynomial<Scalar>(context, points, values.vector(), deviations, degree,
+                                    correlation);
     });
-    return py::dict("coefficients"_a = stack(all, &Fit::coefficients), "errors"_a = stack(all, &Fit::errors),
-                    "scaled"_a = stack(all, &Fit::scaled), "centre"_a = stack(all, &Fit::centre),
-                    "scale"_a = stack(all, &Fit::scale), "noise_deviation"_a = stack(all, &Fit::noise_deviation));
+    return py::dict("coefficients"_a = stack(all, &Fit::coefficients),
+                    "errors"_a = stack(all, &Fit::errors), "scaled"_a = stack(all, &Fit::scaled),
+                    "centre"_a = stack(all, &Fit::centre), "scale"_a = stack(all, &Fit::scale),
+                    "noise_deviation"_a = stack(all, &Fit::noise_deviation));
   });
 }
 
 template <typename Scalar, typename Use>
-auto with_regression(const py::array& columns, const py::array& y, const Sigma& sigma, bool intercept, double precision,
-                     const Run& run, const Use& use) {
+auto with_regression(const py::array& columns, const py::array& y, const Sigma& sigma,
+                     bool intercept, double precision, const Run& run, const Use& use) {
   const View<Scalar> design(columns, 2);
   const auto make = [&](Context& context, Weighting weighting) {
-    return RegressionDesign<Scalar>(context, design.matrix(), std::move(weighting), intercept, precision);
+    return RegressionDesign<Scalar>(context, design.matrix(), std::move(weighting), intercept,
+                                    precision);
   };
   return with_designs<Scalar>(y, sigma, run, make, use);
 }
 
-py::dict regression(const py::array& columns, const py::array& y, const Sigma& sigma, bool intercept, double precision,
-                    const Indices& ends, const Run& run) {
+py::dict regression(const py::array& columns, const py::array& y, const Sigma& sigma,
+                    bool intercept, double precision, const Indices& ends, const Run& run) {
   const std::vector<RegressionEvidence> all = with_scalar(y, [&](auto zero) {
     using Scalar = decltype(zero);
-    return with_regression<Scalar>(columns, y, sigma, intercept, precision, run,
-                                   [&](Context& context, const RegressionDesign<Scalar>& design, VecRef<Scalar> row) {
-                                     return design.evidence(context, row, ends, precision);
-                                   });
+    return with_regression<Scalar>(
+        columns, y, sigma, intercept, precision, run,
+        [&](Context& context, const RegressionDesign<Scalar>& design, VecRef<Scalar> row) {
+          return design.evidence(context, row, ends, precision);
+        });
   });
   py::dict result = stack_evidence(all);
   result["dependent"] = stack(all, &RegressionEvidence::dependent);
   return result;
 }
 
-py::dict regression_fit(const py::array& columns, const py::array& y, const Sigma& sigma, bool intercept, double precision, const Run& run) {
+py::dict regression_fit(const py::array& columns, const py::array& y, const Sigma& sigma,
+                        bool intercept, double precision, const Run& run) {
   return with_scalar(y, [&](auto zero) {
     using Scalar = decltype(zero);
     using Fit = RegressionFit<Scalar>;
-    const auto all = with_regression<Scalar>(
-        columns, y, sigma, intercept, precision, run,
-        [](Context& context, const RegressionDesign<Scalar>& design, VecRef<Scalar> row) { return design.fit(context, row); });
-    return py::dict("coefficients"_a = stack(all, &Fit::coefficients), "errors"_a = stack(all, &Fit::errors),
+    const auto all =
+        with_regression<Scalar>(columns, y, sigma, intercept, precision, run,
+                                [](Context& context, const RegressionDesign<Scalar>& design,
+                                   VecRef<Scalar> row) { return design.fit(context, row); });
+    return py::dict("coefficients"_a = stack(all, &Fit::coefficients),
+                    "errors"_a = stack(all, &Fit::errors),
                     "noise_deviation"_a = stack(all, &Fit::noise_deviation));
   });
 }
 
-py::dict autoregression(const py::array& y, int method, std::pair<Index, Index> degrees, Index min_lag, Index max_lag,
-                        bool flexible, Index reach, double precision, const Run& run) {
-  const LagOptions options{Method(method), degrees.first, degrees.second, min_lag, max_lag, flexible, reach, precision};
+py::dict autoregression(const py::array& y, int method, std::pair<Index, Index> degrees,
+                        Index min_lag, Index max_lag, bool flexible, Index reach, double precision,
+                        const Run& run) {
+  const LagOptions options{Method(method), degrees.first, degrees.second, min_lag,
+                           max_lag,        flexible,      reach,          precision};
   const std::vector<AutoregressionEvidence> all = with_scalar(y, [&](auto zero) {
     const View<decltype(zero)> series(y, 3);
     return each_row(run, series.shape[0], [&](Context& context, Index row) {
@@ -121,15 +137,17 @@ py::dict autoregression(const py::array& y, int method, std::pair<Index, Index> 
   return result;
 }
 
-py::dict autoregression_fit(const py::array& y, Index lags, int method, Index degree, const Run& run) {
+py::dict autoregression_fit(const py::array& y, Index lags, int method, Index degree,
+                            const Run& run) {
   return with_scalar(y, [&](auto zero) {
     using Fit = LagFit<decltype(zero)>;
     const View<decltype(zero)> series(y, 3);
     const auto all = each_row(run, series.shape[0], [&](Context& context, Index row) {
       return fit_autoregression(context, series.layer(row), lags, Method(method), degree);
     });
-    return py::dict("coefficients"_a = stack(all, &Fit::coefficients), "errors"_a = stack(all, &Fit::errors),
-                    "level"_a = stack(all, &Fit::level), "drift"_a = stack(all, &Fit::drift),
+    return py::dict("coefficients"_a = stack(all, &Fit::coefficients),
+                    "errors"_a = stack(all, &Fit::errors), "level"_a = stack(all, &Fit::level),
+                    "drift"_a = stack(all, &Fit::drift),
                     "noise_root"_a = stack(all, &Fit::noise_root));
   });
 }

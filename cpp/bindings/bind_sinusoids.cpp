@@ -11,11 +11,17 @@ template <typename Scalar>
 class Records {
  public:
   Records(const py::array& y, const py::object& setup) : y(y, 2) {
-    const auto array = [&](const char* name) { return setup.attr(name).cast<std::optional<py::array>>(); };
+    const auto array = [&](const char* name) {
+      return setup.attr(name).cast<std::optional<py::array>>();
+    };
     if (const auto sigma = array("sigma")) sigma_.emplace(*sigma, 2);
-    times_ = {to_vector(array("t")), {}, setup.attr("on_grid").cast<bool>(), setup.attr("epoch").cast<double>()};
+    times_ = {to_vector(array("t")),
+              {},
+              setup.attr("on_grid").cast<bool>(),
+              setup.attr("epoch").cast<double>()};
     options.damped = setup.attr("damped").cast<bool>();
-    std::tie(options.min_degree, options.max_degree) = setup.attr("degrees").cast<std::pair<Index, Index>>();
+    std::tie(options.min_degree, options.max_degree) =
+        setup.attr("degrees").cast<std::pair<Index, Index>>();
     const std::string noise = setup.attr("noise").cast<std::string>();
     options.noise = noise == "white"     ? NoiseChoice::kWhite
                     : noise == "colored" ? NoiseChoice::kColored
@@ -42,22 +48,24 @@ class Records {
 };
 
 py::dict as_dict(const std::vector<Result>& all) {
-  return py::dict("order"_a = stack(all, &Result::order), "lines"_a = stack(all, &Result::lines),
-                  "tones"_a = stack(all, &Result::tones), "trend"_a = stack(all, &Result::trend),
-                  "scores"_a = stack(all, &Result::scores, kInfinity),
-                  "origin"_a = stack(all, &Result::origin), "centre"_a = stack(all, &Result::centre),
-                  "half_span"_a = stack(all, &Result::half_span),
-                  "noise_deviation"_a = stack(all, &Result::noise_deviation),
-                  "noise_parameters"_a = stack(all, &Result::noise_parameters),
-                  "wild"_a = stack(all, &Result::wild), "capped"_a = stack(all, &Result::capped));
+  return py::dict(
+      "order"_a = stack(all, &Result::order), "lines"_a = stack(all, &Result::lines),
+      "tones"_a = stack(all, &Result::tones), "trend"_a = stack(all, &Result::trend),
+      "scores"_a = stack(all, &Result::scores, kInfinity), "origin"_a = stack(all, &Result::origin),
+      "centre"_a = stack(all, &Result::centre), "half_span"_a = stack(all, &Result::half_span),
+      "noise_deviation"_a = stack(all, &Result::noise_deviation),
+      "noise_parameters"_a = stack(all, &Result::noise_parameters),
+      "wild"_a = stack(all, &Result::wild), "capped"_a = stack(all, &Result::capped));
 }
 
-py::dict find_sinusoids(const py::array& y, const py::object& setup, Index look_ahead, const Run& run) {
+py::dict find_sinusoids(const py::array& y, const py::object& setup, Index look_ahead,
+                        const Run& run) {
   return as_dict(with_scalar(y, [&](auto zero) {
     using Scalar = decltype(zero);
     const Records<Scalar> records(y, setup);
     return each_row(run, records.y.shape[0], [&](Context& context, Index row) {
-      return find<Scalar>(context, records.y.row(row), records.times(row), records.options, look_ahead);
+      return find<Scalar>(context, records.y.row(row), records.times(row), records.options,
+                          look_ahead);
     });
   }));
 }

@@ -43,7 +43,9 @@ class View {
 
   // Of a 1-D array, and of one row of a 2-D array. Both must be contiguous.
   Eigen::Map<const Vec<Scalar>> vector() const { return contiguous(data_, 0); }
-  Eigen::Map<const Vec<Scalar>> row(Index i) const { return contiguous(data_ + i * strides_[0], 1); }
+  Eigen::Map<const Vec<Scalar>> row(Index i) const {
+    return contiguous(data_ + i * strides_[0], 1);
+  }
   // Of a 2-D array, and of one layer of a 3-D array.
   Table<Scalar> matrix() const { return {data_, shape[0], shape[1], {strides_[1], strides_[0]}}; }
   Table<Scalar> layer(Index i) const {
@@ -54,7 +56,8 @@ class View {
 
  private:
   Eigen::Map<const Vec<Scalar>> contiguous(const Scalar* first, Index axis) const {
-    if (shape[axis] > 1 && strides_[axis] != 1) throw std::invalid_argument("rows must be contiguous");
+    if (shape[axis] > 1 && strides_[axis] != 1)
+      throw std::invalid_argument("rows must be contiguous");
     return {first, shape[axis]};
   }
 
@@ -93,7 +96,7 @@ auto each_row(const Run& run, Index count, const Body& body) {
 // One member of each result as an array with a leading axis of rows. Vectors and matrices are
 // padded to the largest with `fill`.
 template <typename Result, typename Member, typename Owner>
-py::array stack(const std::vector<Result>& results, Member Owner::*member, double fill = kNan) {
+py::array stack(const std::vector<Result>& results, Member Owner::* member, double fill = kNan) {
   const Index count = length(results);
   if constexpr (std::is_arithmetic_v<Member> || std::is_same_v<Member, Complex>) {
     py::array_t<Member> values(count);
@@ -125,7 +128,8 @@ py::array stack(const std::vector<Result>& results, Member Owner::*member, doubl
     for (const Result& result : results) {
       const Member& value = result.*member;
       if (value.size() < rows * columns) std::fill_n(out, rows * columns, Scalar(fill));
-      Mat<Scalar>::Map(out, columns, rows).topLeftCorner(value.cols(), value.rows()) = value.transpose();
+      Mat<Scalar>::Map(out, columns, rows).topLeftCorner(value.cols(), value.rows()) =
+          value.transpose();
       out += rows * columns;
     }
     return values;

@@ -30,17 +30,19 @@ EIGEN_ALWAYS_INLINE void transform_four(ComplexLane& a, ComplexLane& b, ComplexL
 }
 
 constexpr float kHalfRoot = 0.70710678f;
-constexpr std::complex<float> kEighths[] = {{1, 0}, {kHalfRoot, -kHalfRoot}, {0, -1}, {-kHalfRoot, -kHalfRoot}};
+constexpr std::complex<float> kEighths[] = {
+    {1, 0}, {kHalfRoot, -kHalfRoot}, {0, -1}, {-kHalfRoot, -kHalfRoot}};
 
 // The last stages, of four or eight points, with the bins left in bit-reversed order.
 EIGEN_ALWAYS_INLINE void finish(ComplexLane* x, Index size) {
-  const auto four = [](ComplexLane a, ComplexLane b, ComplexLane c, ComplexLane d, ComplexLane* out) __attribute__((always_inline)) {
-    transform_four(a, b, c, d);
-    out[0] = a;
-    out[1] = c;
-    out[2] = b;
-    out[3] = d;
-  };
+  const auto four = [](ComplexLane a, ComplexLane b, ComplexLane c, ComplexLane d, ComplexLane* out)
+                        __attribute__((always_inline)) {
+                          transform_four(a, b, c, d);
+                          out[0] = a;
+                          out[1] = c;
+                          out[2] = b;
+                          out[3] = d;
+                        };
   if (size == 4) four(x[0], x[1], x[2], x[3], x);
   if (size != 8) return;
   const ComplexLane a = x[0] - x[4], b = x[1] - x[5], c = x[2] - x[6], d = x[3] - x[7];

@@ -122,7 +122,8 @@ Vec<Scalar> lag_products(Context& context, VecRef<Scalar> x, Index max_lag) {
 template <typename Scalar>
 Lattice<Scalar> burg(Context& context, VecRef<Scalar> x, Index max_order, const Indices& history) {
   if (history.empty() && x.size() > 16 * max_order) {
-    if (auto lattice = burg_from_products<Scalar>(context, x, max_order)) return *std::move(lattice);
+    if (auto lattice = burg_from_products<Scalar>(context, x, max_order))
+      return *std::move(lattice);
   }
   return direct_burg<Scalar>(context, x, max_order, history);
 }

@@ -1,6 +1,7 @@
 #include "modelorder/linalg.hpp"
 
 #include <Eigen/Cholesky>
+#include <cstdint>
 #include <stdexcept>
 
 namespace modelorder {
@@ -14,7 +15,8 @@ constexpr Index kSmall = 32;
 
 // Dot products of four columns with three: twelve sums and four operands fill the registers.
 // Columns past the last stand in as copies of it, and their sums are dropped.
-void add_gram_tile(const MatRef<double>& block, Index row, Index column, Matrix& sum) {
+void add_gram_tile(const MatRef<double>& block, Index row, Index column, Matrix& sum,
+                   std::uintptr_t ahead, Index pace) {
   const Index n = block.cols(), whole = block.rows() - block.rows() % kWidth;
   const double *a[4], *b[3];
   for (Index i = 0; i < 4; ++i) a[i] = block.col(std::min(row + i, n - 1)).data();
@@ -22,6 +24,7 @@ void add_gram_tile(const MatRef<double>& block, Index row, Index column, Matrix&
   Packet sums[4][3];
   for (auto& three : sums) three[0] = three[1] = three[2] = Packet::Zero();
   for (Index t = 0; t < whole; t += kWidth) {
+    __builtin_prefetch(reinterpret_cast<const void*>(ahead + t * pace), 0, 2);
     const Packet right[3] = {Packet::Map(b[0] + t), Packet::Map(b[1] + t), Packet::Map(b[2] + t)};
 #pragma GCC unroll 4
     for (Index i = 0; i < 4; ++i) {
@@ -42,15 +45,24 @@ void add_gram_tile(const MatRef<double>& block, Index row, Index column, Matrix&
     }
   }
   for (Index j = 0; j < std::min<Index>(3, n - column); ++j) {
-    for (Index i = 0; i < std::min<Index>(4, n - row); ++i) sum(row + i, column + j) += totals[j][i];
+    for (Index i = 0; i < std::min<Index>(4, n - row); ++i)
+      sum(row + i, column + j) += totals[j][i];
   }
 }
 
 }  // namespace
 
-void add_gram(MatRef<double> block, Matrix& sum) {
-  for (Index column = 0; column < block.cols(); column += 3) {
-    for (Index row = column; row < block.cols(); row += 4) add_gram_tile(block, row, column, sum);
+void add_gram(MatRef<double> block, Matrix& sum, const void* upcoming, Index upcoming_bytes) {
+  // Bytes to fetch for each row of each tile, of which there are at least n (n + 4) / 24.
+  const Index n = block.cols(),
+              pace = upcoming_bytes ? 1 + 24 * upcoming_bytes / (n * (n + 4) * block.rows()) : 0;
+  auto ahead = reinterpret_cast<std::uintptr_t>(upcoming ? upcoming : block.data());
+  const std::uintptr_t end = ahead + upcoming_bytes;
+  for (Index column = 0; column < n; column += 3) {
+    for (Index row = column; row < n; row += 4) {
+      add_gram_tile(block, row, column, sum, ahead, ahead < end ? pace : 0);
+      if (ahead < end) ahead += pace * block.rows();
+    }
   }
 }
 

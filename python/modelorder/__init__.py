@@ -4,7 +4,12 @@ from importlib import import_module as _import_module
 from typing import TYPE_CHECKING
 
 from . import criteria
-from ._autoregression import AutoregressionModel, VectorAutoregressionModel, autoregression, vector_autoregression
+from ._autoregression import (
+    AutoregressionModel,
+    VectorAutoregressionModel,
+    autoregression,
+    vector_autoregression,
+)
 from ._chirp import ChirpModel, chirp
 from ._compare import ComparedModel, Curve, Likelihood, compare
 from ._config import __version__, show_config
@@ -26,6 +31,21 @@ else:
 
 
 __all__ = [
-    "Covariance", "Curve", "Likelihood", "ModelOrderWarning", "Selection", "autoregression", "chirp", "compare", "criteria",
-    "polynomial", "rank", "regression", "show_config", "simulate", "sinusoids", "study", "vector_autoregression",
+    "Covariance",
+    "Curve",
+    "Likelihood",
+    "ModelOrderWarning",
+    "Selection",
+    "autoregression",
+    "chirp",
+    "compare",
+    "criteria",
+    "polynomial",
+    "rank",
+    "regression",
+    "show_config",
+    "simulate",
+    "sinusoids",
+    "study",
+    "vector_autoregression",
 ]

@@ -124,14 +124,18 @@ class ChirpModel(SeriesModel):
 class ChirpProblem(Problem):
     family = "chirp"
 
-    def __init__(self, common: Common, layout: Layout, data: Rows, limit: int, size: str, setup: Setup) -> None:
+    def __init__(
+        self, common: Common, layout: Layout, data: Rows, limit: int, size: str, setup: Setup
+    ) -> None:
         super().__init__(common, layout, data, limit, size)
         self.setup = setup
 
     def _fits(self, at_least: int = 0) -> Rows:
         setup, top = self.setup, max(self.highest(_CUBIC), at_least)
         shift = setup.middle / setup.axis.step
-        return self.cached(top, core.chirp, self.data["y"], top, setup.degree, setup.bounds, shift, setup.precision)
+        return self.cached(
+            top, core.chirp, self.data["y"], top, setup.degree, setup.bounds, shift, setup.precision
+        )
 
     def evidence(self, criterion: str) -> Evidence:
         return series_evidence(self._fits(), 0, self.data["y"].dtype.kind == "c")
@@ -141,23 +145,37 @@ class ChirpProblem(Problem):
 
     def doubts(self, outcome: Outcome) -> Iterator[Doubt]:
         fits, rows = self._fits(), np.arange(len(outcome.order))
-        leftover, explained = fits["leftover"][rows, outcome.order] > 0, fits["explained"][rows, outcome.order]
+        leftover, explained = (
+            fits["leftover"][rows, outcome.order] > 0,
+            fits["explained"][rows, outcome.order],
+        )
         yield Doubt(
             "structure_left",
             leftover,
-            lambda row: f"One chirp of constant amplitude explains {explained[row]:.0%} of the energy, and what is "
-            "left is not white noise; isolate one component, or a stretch of the record, or raise max_order.",
+            lambda row: (
+                f"One chirp of constant amplitude explains {explained[row]:.0%} of the energy, and what is "
+                "left is not white noise; isolate one component, or a stretch of the record, or raise max_order."
+            ),
         )
         if self.highest(_CUBIC) < _CUBIC:
             yield from self.cap_doubts(outcome, self.limit)
 
     def model(self, criterion: str, order: int) -> ChirpModel:
-        fit = {key: values[0, order] for key, values in self._fits(order).items() if values.ndim > 1}
+        fit = {
+            key: values[0, order] for key, values in self._fits(order).items() if values.ndim > 1
+        }
         setup, size = self.setup, order + 1
         centred = np.r_[np.angle(fit["amplitudes"]), fit["phases"][:order]]
-        covariance = fit["covariances"].reshape(2 * (len(fit["phases"]) + 2,))[: size + 1, : size + 1]
+        covariance = fit["covariances"].reshape(2 * (len(fit["phases"]) + 2,))[
+            : size + 1, : size + 1
+        ]
         scale, shift = 1 / setup.axis.step, setup.steps(np.float64(0))  # type: ignore[arg-type]
-        in_time = np.array([[comb(m, j) * scale**j * shift ** max(m - j, 0) for m in range(size)] for j in range(size)])
+        in_time = np.array(
+            [
+                [comb(m, j) * scale**j * shift ** max(m - j, 0) for m in range(size)]
+                for j in range(size)
+            ]
+        )
         coefficients = in_time @ centred
         errors = np.sqrt(abs(np.einsum("jm,mn,jn->j", in_time, covariance[1:, 1:], in_time)))
         y = off_grid(setup.axis, self.data["y"][0], setup.n_given)
@@ -183,12 +201,18 @@ def _bounds(bounds: Any, step: float) -> Array:
     if bounds is None:
         return np.empty((0, 2))
     if not np.iterable(bounds) or any(np.isscalar(pair) for pair in bounds):
-        raise TypeError(f"bounds={bounds!r} must hold a (low, high), or None, for each phase coefficient in turn.")
-    limits = np.array([(np.nan, np.nan) if pair is None else interval("bounds", pair) for pair in bounds]).reshape(-1, 2)
+        raise TypeError(
+            f"bounds={bounds!r} must hold a (low, high), or None, for each phase coefficient in turn."
+        )
+    limits = np.array(
+        [(np.nan, np.nan) if pair is None else interval("bounds", pair) for pair in bounds]
+    ).reshape(-1, 2)
     limits[np.isinf(limits).all(1)] = np.nan
     limits *= step ** np.arange(1.0, len(limits) + 1)[:, None]
     if (abs(limits) > 1e6).any():
-        raise ValueError(f"bounds={bounds!r} reaches far beyond the sampling rate; use finite ends, or None for no bound.")
+        raise ValueError(
+            f"bounds={bounds!r} reaches far beyond the sampling rate; use finite ends, or None for no bound."
+        )
     return limits
 
 
@@ -249,11 +273,23 @@ def chirp(
     grid = on_grid(times, data.values)
     n_steps, parts = grid.shape[1], 1 + (grid.dtype.kind == "c")
     if n_steps > _LONGEST:
-        raise ValueError(f"y spans {n_steps} steps, over the limit of {_LONGEST}; split or decimate it.")
+        raise ValueError(
+            f"y spans {n_steps} steps, over the limit of {_LONGEST}; split or decimate it."
+        )
     layout, n_samples = screen_series(data._replace(values=grid), 8 // parts, on_invalid)
     degree = trend_degree(trend, min(_HIGHEST_TREND, n_samples - 4))
     degree = 1 - parts if degree is None else degree
     middle = 0.0 if t0 is None else number("t0", t0) + times.step * (n_steps - 1) / 2
-    setup = Setup(times, n_steps, data.values.shape[1], middle, degree, _bounds(bounds, times.step), data.precision)
+    setup = Setup(
+        times,
+        n_steps,
+        data.values.shape[1],
+        middle,
+        degree,
+        _bounds(bounds, times.step),
+        data.precision,
+    )
     limit = min(core.HIGHEST_PHASE_DEGREE, parts * (n_samples - degree - 1) - 3, n_samples - 2)
-    return select(ChirpProblem(common, layout, {"y": grid}, limit, f"{n_samples} samples", setup), criterion)
+    return select(
+        ChirpProblem(common, layout, {"y": grid}, limit, f"{n_samples} samples", setup), criterion
+    )

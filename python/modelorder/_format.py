@@ -38,7 +38,13 @@ def _model_table(model: Model) -> Table:
     header = [name for name in columns if not name.endswith(" error")]
     count = len(columns[header[0]])
     rows = [
-        [_number(columns[name][i], columns[f"{name} error"][i] if f"{name} error" in columns else None) for name in header]
+        [
+            _number(
+                columns[name][i],
+                columns[f"{name} error"][i] if f"{name} error" in columns else None,
+            )
+            for name in header
+        ]
         for i in range(min(count, _MOST_ROWS))
     ]
     if count > _MOST_ROWS:
@@ -59,7 +65,9 @@ def side_by_side(found: Selection) -> list[Outcome]:
 def scores_at(outcome: Outcome, orders: Array) -> Array:
     """A single problem's scores at these orders; NaN where one was not a candidate."""
     places, scores = orders - outcome.first, outcome.scores[0]
-    return np.where((places >= 0) & (places < len(scores)), scores[np.clip(places, 0, len(scores) - 1)], np.nan)
+    return np.where(
+        (places >= 0) & (places < len(scores)), scores[np.clip(places, 0, len(scores) - 1)], np.nan
+    )
 
 
 def excess(outcome: Outcome, orders: Array) -> Array:
@@ -77,8 +85,14 @@ def _criteria_table(found: Selection) -> Table:
     outcomes, orders = side_by_side(found), found.candidates
     if found._problem.family != "compare":
         orders = orders[abs(orders - found.order) <= _NEARBY]
-    columns = [[f"{value:.1f}" if np.isfinite(value) else "-" for value in excess(outcome, orders)] for outcome in outcomes]
-    rows = [[str(label), *cells] for label, *cells in zip(order_labels(found, orders), *columns, strict=True)]
+    columns = [
+        [f"{value:.1f}" if np.isfinite(value) else "-" for value in excess(outcome, orders)]
+        for outcome in outcomes
+    ]
+    rows = [
+        [str(label), *cells]
+        for label, *cells in zip(order_labels(found, orders), *columns, strict=True)
+    ]
     rows.append(["choice", *(str(order_labels(found, outcome.order)[0]) for outcome in outcomes)])
     return Table(["order", *(outcome.criterion for outcome in outcomes)], rows)
 
@@ -97,7 +111,9 @@ def one_line(found: Selection) -> str:
         orders = found._outcome.order
         answer = f"shape={found.shape}, orders={f'{orders.min()}..{orders.max()}' if len(orders) else None}"
     else:
-        answer = f"best={found.best!r}" if found._problem.family == "compare" else f"order={found.order}"
+        answer = (
+            f"best={found.best!r}" if found._problem.family == "compare" else f"order={found.order}"
+        )
         answer += "" if (weight := _probability(found)) is None else f", probability={weight:.2f}"
     return f"Selection({found._problem.family}, {answer}, criterion={found.criterion!r})"
 
@@ -107,12 +123,19 @@ def _report(found: Selection) -> list[str | Table]:
     if _is_single(found):
         answer = repr(found.best) if family == "compare" else f"order {found.order}"
         sure = "" if (weight := _probability(found)) is None else f", probability {weight:.2f}"
-        scale = "The test's statistic, and other criteria in nats over their best:" if found._outcome.is_test else "Nats over the best:"
+        scale = (
+            "The test's statistic, and other criteria in nats over their best:"
+            if found._outcome.is_test
+            else "Nats over the best:"
+        )
         parts: list[str | Table] = [f"{family}: {answer}{sure} (criterion {found.criterion})"]
         parts += [_model_table(found.model), *found.model._notes(), scale, _criteria_table(found)]
     else:
         orders, counts = np.unique(found._outcome.order, return_counts=True)
-        rows = [[str(label), str(count)] for label, count in zip(order_labels(found, orders), counts, strict=True)]
+        rows = [
+            [str(label), str(count)]
+            for label, count in zip(order_labels(found, orders), counts, strict=True)
+        ]
         skipped = math.prod(found.shape) - counts.sum()
         parts = [f"{family}: a batch of shape {found.shape} (criterion {found.criterion})"]
         parts.append(Table(["order", "rows"], rows + [["skipped", str(skipped)]] * bool(skipped)))
@@ -126,7 +149,10 @@ def _text(parts: list[str | Table]) -> str:
             lines.append(part)
         elif part.rows:
             widths = [max(map(len, column)) for column in zip(part.header, *part.rows, strict=True)]
-            lines += ["  " + "  ".join(map(str.rjust, row, widths)).rstrip() for row in (part.header, *part.rows)]
+            lines += [
+                "  " + "  ".join(map(str.rjust, row, widths)).rstrip()
+                for row in (part.header, *part.rows)
+            ]
     return "\n".join(lines)
 
 
@@ -148,7 +174,12 @@ def as_html(found: Selection) -> str:
         if isinstance(part, str):
             html.append(f"<p>{escape(part)}</p>")
         elif part.rows:
-            html.append("<table>" + row(part.header, "th") + "".join(row(cells, "td") for cells in part.rows) + "</table>")
+            html.append(
+                "<table>"
+                + row(part.header, "th")
+                + "".join(row(cells, "td") for cells in part.rows)
+                + "</table>"
+            )
     # The classes keep a notebook from reading dollar signs in users' labels as mathematics.
     return '<div class="tex2jax_ignore mathjax_ignore">' + "".join(html) + "</div>"
 
@@ -156,15 +187,28 @@ def as_html(found: Selection) -> str:
 def to_frame(found: Selection, pandas: Any) -> Any:
     layout, weights = found._problem.layout, found.probabilities
     if _is_single(found):
-        columns = {outcome.criterion: scores_at(outcome, found.candidates) for outcome in side_by_side(found)}
-        index = pandas.Index(order_labels(found, found.candidates), name="order", tupleize_cols=False)
-        return pandas.DataFrame(columns | ({} if weights is None else {"probability": weights}), index)
+        columns = {
+            outcome.criterion: scores_at(outcome, found.candidates)
+            for outcome in side_by_side(found)
+        }
+        index = pandas.Index(
+            order_labels(found, found.candidates), name="order", tupleize_cols=False
+        )
+        return pandas.DataFrame(
+            columns | ({} if weights is None else {"probability": weights}), index
+        )
     orders = np.ma.asarray(found.order).ravel()
-    frame = pandas.DataFrame({"order": orders.data if layout.valid is None else pandas.array(orders.tolist(), "Int64")})
+    frame = pandas.DataFrame(
+        {"order": orders.data if layout.valid is None else pandas.array(orders.tolist(), "Int64")}
+    )
     if found._problem.family == "compare":
         frame["best"] = np.ravel(found.best)
     if weights is not None:
         frame["probability"] = weights.max(-1).ravel()
     if layout.labels is not None:
         return frame.set_axis(layout.labels)
-    return frame.set_axis(pandas.MultiIndex.from_product(map(range, found.shape))) if len(found.shape) > 1 else frame
+    return (
+        frame.set_axis(pandas.MultiIndex.from_product(map(range, found.shape)))
+        if len(found.shape) > 1
+        else frame
+    )

@@ -101,7 +101,9 @@ def numeric(values: Any, name: str) -> tuple[Array, float]:
         return _from_objects(values, name), _EPSILON
     if kind not in "biufc":
         held = {"U": "text", "S": "text", "T": "text", "M": "dates", "m": "durations"}
-        raise TypeError(f"{name} holds {held.get(kind, values.dtype)}, not numbers; convert or remove it.")
+        raise TypeError(
+            f"{name} holds {held.get(kind, values.dtype)}, not numbers; convert or remove it."
+        )
     precision = max(float(np.finfo(values.dtype).eps), _EPSILON) if kind in "fc" else _EPSILON
     with np.errstate(over="ignore"):  # an extended value too large becomes infinite, and is refused
         return values.astype(complex if kind == "c" else float), precision
@@ -123,7 +125,11 @@ def _axis_number(source: Any, axis: Any, n_axes: int, name: str) -> int | None:
         if isinstance(axis, str):
             return int(source.dims.index(choice("axis", axis, source.dims)))
         if axis is None:
-            timed = (i for i, dim in enumerate(source.dims) if dim == "time" or source[dim].dtype.kind in "mM")
+            timed = (
+                i
+                for i, dim in enumerate(source.dims)
+                if dim == "time" or source[dim].dtype.kind in "mM"
+            )
             return next(timed, None)
     if axis is None:
         return 0 if is_a(source, "pandas", "DataFrame") else None
@@ -160,7 +166,9 @@ def series(y: Any, axis: Any, length: int | None = None, name: str = "y") -> Dat
     """
     values, precision = numeric(y, name)
     if values.ndim == 0 or values.size == 0:
-        raise ValueError(f"{name} has shape {values.shape}; pass a series of samples, or a batch of them.")
+        raise ValueError(
+            f"{name} has shape {values.shape}; pass a series of samples, or a batch of them."
+        )
     if type(y) is np.ndarray and values.ndim == 1 and axis is None:
         return Data(values[None].copy(), Layout(), precision)
     along = _axis_number(y, axis, values.ndim, name)
@@ -190,7 +198,9 @@ def tables(x: Any, axis: Any, name: str) -> Data:
     if along != last - 1:
         values = np.moveaxis(values, along, -2)
     index, columns = _labels(x, along), _labels(x, last - (along == last))
-    return Data(values.reshape(-1, *values.shape[-2:]), Layout(values.shape[:-2]), precision, index, columns)
+    return Data(
+        values.reshape(-1, *values.shape[-2:]), Layout(values.shape[:-2]), precision, index, columns
+    )
 
 
 def check_alignment(name: str, values: Any, data: Data) -> None:
@@ -198,7 +208,9 @@ def check_alignment(name: str, values: Any, data: Data) -> None:
     if data.index is None or not hasattr(values, "iloc") or values.index.equals(data.index):
         return
     if len(values) == len(data.index) and values.index.isin(data.index).all():
-        raise ValueError(f"{name} has the index of y in another order; pass {name}.reindex(y.index).")
+        raise ValueError(
+            f"{name} has the index of y in another order; pass {name}.reindex(y.index)."
+        )
 
 
 def check_length(name: str, length: int, data: Data) -> None:
@@ -217,7 +229,9 @@ def deviations(sigma: Any, y: Any, axis: Any, data: Data) -> Array | None:
     values = real(sigma, "sigma")
     if values.ndim > 1:
         if values.shape != np.shape(y):
-            raise ValueError(f"sigma has shape {values.shape}; pass one value a sample, or the shape of y.")
+            raise ValueError(
+                f"sigma has shape {values.shape}; pass one value a sample, or the shape of y."
+            )
         values = _arranged_like(values, y, axis, data)
     else:
         values = np.full(data.values.shape[1], values) if values.ndim == 0 else values.copy()
@@ -239,7 +253,9 @@ def _arranged_like(values: Array, y: Any, axis: Any, data: Data) -> Array:
 
 def screen(layout: Layout, faults: dict[str, Array], on_invalid: str, name: str) -> Layout:
     """Refuses or masks the rows that cannot be analysed. `faults` maps a reason to its rows."""
-    valid = np.ones(int(np.prod(layout.shape)), bool) if layout.valid is None else layout.valid.copy()
+    valid = (
+        np.ones(int(np.prod(layout.shape)), bool) if layout.valid is None else layout.valid.copy()
+    )
     analysed = np.flatnonzero(valid)
     for reason, rows in faults.items():
         if on_invalid == "raise" and rows.any():
@@ -267,4 +283,6 @@ def screen_series(data: Data, least: int, on_invalid: str) -> tuple[Layout, int]
         f"has fewer than {least} usable samples; pass a longer record": counts < least,
     }
     layout = screen(data.layout, faults, on_invalid, "y")
-    return layout, int(counts[slice(None) if layout.valid is None else layout.valid].min(initial=values.shape[1]))
+    return layout, int(
+        counts[slice(None) if layout.valid is None else layout.valid].min(initial=values.shape[1])
+    )

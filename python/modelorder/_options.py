@@ -37,7 +37,9 @@ def flag(name: str, value: Any) -> bool:
 
 def choice(name: str, value: Any, allowed: Sequence[str]) -> str:
     if not isinstance(value, str) or value not in allowed:
-        raise ValueError(f"{name}={value!r} is not known; use one of {', '.join(map(repr, allowed))}.")
+        raise ValueError(
+            f"{name}={value!r} is not known; use one of {', '.join(map(repr, allowed))}."
+        )
     return value
 
 
@@ -73,7 +75,9 @@ def available_cores() -> int:
 
 def threads(workers: Any) -> int:
     if integer("workers", workers, -1) == 0:
-        raise ValueError("workers=0 leaves nobody to work; use a positive number, or -1 for all cores.")
+        raise ValueError(
+            "workers=0 leaves nobody to work; use a positive number, or -1 for all cores."
+        )
     return available_cores() if workers == -1 else min(int(workers), 1024)
 
 
@@ -91,4 +95,9 @@ def optional(module: str, extra: str) -> Any:
 def listed(values: Any, most: int = 8) -> str:
     """The first few values, for a message."""
     rest = f" and {len(values) - most} more" if len(values) > most else ""
-    return ", ".join(f"{value:.6g}" if isinstance(value, float) else str(value) for value in values[:most]) + rest
+    return (
+        ", ".join(
+            f"{value:.6g}" if isinstance(value, float) else str(value) for value in values[:most]
+        )
+        + rest
+    )

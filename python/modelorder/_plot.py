@@ -25,9 +25,13 @@ _MOST_POINTS = 4000
 _MOST_ORDERS = 40
 
 
-def new_axes(rows: int, columns: int, width: float = 5.2, height: float = 3.6, **options: Any) -> Any:
+def new_axes(
+    rows: int, columns: int, width: float = 5.2, height: float = 3.6, **options: Any
+) -> Any:
     pyplot = optional("matplotlib.pyplot", "plot")
-    return pyplot.subplots(rows, columns, figsize=(width * columns, height * rows), layout="constrained", **options)[1]
+    return pyplot.subplots(
+        rows, columns, figsize=(width * columns, height * rows), layout="constrained", **options
+    )[1]
 
 
 def plot(found: Selection, ax: Any) -> Any:
@@ -59,8 +63,17 @@ def _label_orders(ax: Any, found: Selection, orders: Array) -> None:
 def _criteria(found: Selection, ax: Any) -> None:
     orders = found.candidates[found.candidates <= max(2 * found.order, _MOST_ORDERS)]
     for i, outcome in enumerate(side_by_side(found)[: 1 if found._outcome.is_test else None]):
-        style = {"marker": "o", "markersize": 4, "color": "k", "zorder": 3} if i == 0 else {"linewidth": 1, "marker": "."}
-        ax.plot(orders, excess(outcome, orders), label=f"{outcome.criterion}: {outcome.order[0]}", **style)
+        style = (
+            {"marker": "o", "markersize": 4, "color": "k", "zorder": 3}
+            if i == 0
+            else {"linewidth": 1, "marker": "."}
+        )
+        ax.plot(
+            orders,
+            excess(outcome, orders),
+            label=f"{outcome.criterion}: {outcome.order[0]}",
+            **style,
+        )
     ax.axvline(found.order, color=_FIT, linewidth=1, linestyle=":")
     ax.set_yscale("symlog", linthresh=1 if found._outcome.is_test else 10)
     ax.set_ylabel("statistic" if found._outcome.is_test else "nats over the best")
@@ -75,7 +88,10 @@ def _thinned(x: Array, y: Array) -> tuple[Array, Array]:
     if width < 3:
         return x, y
     stretches = np.nan_to_num(y[: len(y) // width * width], nan=np.nanmean(y)).reshape(-1, width)
-    places = np.sort(np.c_[stretches.argmin(1), stretches.argmax(1)]) + width * np.arange(len(stretches))[:, None]
+    places = (
+        np.sort(np.c_[stretches.argmin(1), stretches.argmax(1)])
+        + width * np.arange(len(stretches))[:, None]
+    )
     return x[places.ravel()], y[places.ravel()]
 
 
@@ -108,7 +124,9 @@ def _amplitude_spectrum(offsets: Array, values: Array, reach: float) -> tuple[Ar
     frequencies = np.fft.fftshift(np.fft.fftfreq(size)) * rate
     is_real = values.dtype.kind != "c"
     shown = (abs(frequencies) <= reach) & ((frequencies > 0) | (not is_real))
-    return frequencies[shown], (1 + is_real) / len(values) * abs(np.fft.fftshift(np.fft.fft(grid, size)))[shown]
+    return frequencies[shown], (1 + is_real) / len(values) * abs(
+        np.fft.fftshift(np.fft.fft(grid, size))
+    )[shown]
 
 
 @singledispatch
@@ -127,7 +145,13 @@ def _(model: ComparedModel, ax: Any) -> None:
 
 @_view.register
 def _(model: PolynomialModel, ax: Any) -> None:
-    _fit_with_residuals(ax, model._x, model._y, model.fitted, "x" if model._clock.origin is None else f"time ({model._clock.unit})")
+    _fit_with_residuals(
+        ax,
+        model._x,
+        model._y,
+        model.fitted,
+        "x" if model._clock.origin is None else f"time ({model._clock.unit})",
+    )
 
 
 @_view.register
@@ -136,20 +160,39 @@ def _(model: SinusoidModel, ax: Any) -> None:
     offsets, tame = (times - axis.start) / axis.step, np.where(np.isnan(times), np.nan, 1)
     offsets = np.rint(offsets) if axis.on_grid else offsets
     tame[model.wild_samples] = np.nan
-    reach = 0.5 if axis.has_nyquist else max(0.5, 1.2 * axis.step * abs(model.frequencies).max(initial=0))
+    reach = (
+        0.5
+        if axis.has_nyquist
+        else max(0.5, 1.2 * axis.step * abs(model.frequencies).max(initial=0))
+    )
     detrended = model._y - model.trend(times)
     frequencies, data = _amplitude_spectrum(offsets, tame * detrended, reach)
     ax.plot(*_thinned(frequencies / axis.step, data), color=_DATA, linewidth=0.6, label="data")
     left = _amplitude_spectrum(offsets, tame * model.residuals, reach)[1]
     stretches = np.array_split(np.arange(len(left)), int(np.clip(len(left) // 48, 1, 120)))
     floor = np.array([np.median(left[stretch]) / np.sqrt(np.log(2)) for stretch in stretches])
-    ax.plot(frequencies / axis.step, np.interp(np.arange(len(left)), [stretch.mean() for stretch in stretches], floor), color=_NOISE, label="noise floor")
+    ax.plot(
+        frequencies / axis.step,
+        np.interp(np.arange(len(left)), [stretch.mean() for stretch in stretches], floor),
+        color=_NOISE,
+        label="noise floor",
+    )
     # A decaying line's peak is its mean amplitude over the record.
     fading = np.maximum(model.dampings * (np.nanmax(times) - axis.start), 1e-9)
-    ax.plot(model.frequencies, model.initial_amplitudes * -np.expm1(-fading) / fading, "v", color=_FIT, markersize=5, label="lines")
+    ax.plot(
+        model.frequencies,
+        model.initial_amplitudes * -np.expm1(-fading) / fading,
+        "v",
+        color=_FIT,
+        markersize=5,
+        label="lines",
+    )
     if data.max() > 0:
         ax.set(yscale="log", ylim=(max(floor.min() / 5, 1e-9 * data.max()), 4 * data.max()))
-    ax.set(xlabel="frequency" + ("" if axis.clock.origin is None else f" (1/{axis.clock.unit})"), ylabel="amplitude")
+    ax.set(
+        xlabel="frequency" + ("" if axis.clock.origin is None else f" (1/{axis.clock.unit})"),
+        ylabel="amplitude",
+    )
     ax.legend(fontsize="small")
 
 
@@ -162,7 +205,9 @@ def _(model: AutoregressionModel, ax: Any) -> None:
     spectrum = model.spectrum(frequencies)
     ax.plot(*_thinned(frequencies, spectrum), color=_FIT, label="model")
     if density.max() > 0:
-        ax.set(yscale="log", ylim=(max(spectrum.min() / 30, 1e-12 * density.max()), 3 * density.max()))
+        ax.set(
+            yscale="log", ylim=(max(spectrum.min() / 30, 1e-12 * density.max()), 3 * density.max())
+        )
     ax.set(xlabel="cycles per step", ylabel="power density")
     ax.legend(fontsize="small")
 
@@ -172,7 +217,11 @@ def _(model: VectorAutoregressionModel, ax: Any) -> None:
     # Each cell is the clearest effect, over the lags, of one series on another.
     errors = np.maximum(model.coefficient_errors, np.finfo(float).tiny ** 0.5)
     strength = np.nan_to_num(abs(model.coefficients) / errors).max(0, initial=0)
-    ax.figure.colorbar(ax.imshow(strength, vmin=0, cmap="Reds"), ax=ax, label="standard errors, at the clearest lag")
+    ax.figure.colorbar(
+        ax.imshow(strength, vmin=0, cmap="Reds"),
+        ax=ax,
+        label="standard errors, at the clearest lag",
+    )
     if len(model.names) <= _MOST_ORDERS:
         ax.set_xticks(range(len(model.names)), map(str, model.names), parse_math=False, rotation=45)
         ax.set_yticks(range(len(model.names)), map(str, model.names), parse_math=False)
@@ -182,7 +231,9 @@ def _(model: VectorAutoregressionModel, ax: Any) -> None:
 @_view.register
 def _(model: RankModel, ax: Any) -> None:
     order, scree = len(model.components), model._scree
-    scree = scree[: max(np.count_nonzero(scree > 1e-3), order + 1)][: max(3 * model.n_detectable, 100)]
+    scree = scree[: max(np.count_nonzero(scree > 1e-3), order + 1)][
+        : max(3 * model.n_detectable, 100)
+    ]
     numbers = np.arange(1, len(scree) + 1)
     ax.semilogy(numbers, scree, ".-", color=_DATA, linewidth=0.6)
     ax.plot(numbers[:order], scree[:order], "o", color=_FIT, label="counted")
@@ -200,17 +251,33 @@ def _(model: ChirpModel, ax: Any) -> None:
     order, step = np.argsort(model.times)[: np.isfinite(model.times).sum()], model._setup.axis.step
     times, is_complex = model.times[order], model._y.dtype.kind == "c"
     grid = np.zeros(model._setup.n_steps, model._y.dtype)
-    grid[np.rint((times - times[0]) / step).astype(int)] = np.nan_to_num(model._y[order] - model.offset)
+    grid[np.rint((times - times[0]) / step).astype(int)] = np.nan_to_num(
+        model._y[order] - model.offset
+    )
     width = int(np.clip(2.5 * np.sqrt(len(grid)), 4, 1024))
-    frames = np.lib.stride_tricks.sliding_window_view(np.pad(grid, width // 2), width)[:: max(len(grid) // 400, 1)]
+    frames = np.lib.stride_tricks.sliding_window_view(np.pad(grid, width // 2), width)[
+        :: max(len(grid) // 400, 1)
+    ]
     power = abs(np.fft.fftshift(np.fft.fft(frames * np.hanning(width), 4 * width), axes=1)).T
     decibels = 20 * np.log10(np.maximum(power / max(power.max(), np.finfo(float).tiny), 1e-2))
     extent = times[0], times[-1], -0.5 / step * is_complex, 0.5 / step
-    ax.imshow(decibels if is_complex else decibels[2 * width :], origin="lower", aspect="auto", extent=extent, cmap="Greys", vmin=-35)
+    ax.imshow(
+        decibels if is_complex else decibels[2 * width :],
+        origin="lower",
+        aspect="auto",
+        extent=extent,
+        cmap="Greys",
+        vmin=-35,
+    )
     if len(model.phase_coefficients):
         times = np.linspace(times[0], times[-1], 600)
         folded = (model.instantaneous_frequency(times) * step + 0.5) % 1 - 0.5
         folded[1:][abs(np.diff(folded)) > 0.5] = np.nan
-        ax.plot(times, (folded if is_complex else abs(folded)) / step, color=_FIT, label=f"fit: {model.explained:.0%} of the energy")
+        ax.plot(
+            times,
+            (folded if is_complex else abs(folded)) / step,
+            color=_FIT,
+            label=f"fit: {model.explained:.0%} of the energy",
+        )
         ax.legend(fontsize="small")
     ax.set(xlabel="time", ylabel="frequency")

@@ -67,10 +67,16 @@ class PolynomialModel(SeriesModel):
 
     def _columns(self) -> dict[str, Sequence[Any] | Array]:
         powers = np.arange(len(self.coefficients))
-        return {"power": powers, "coefficient": self.coefficients, "coefficient error": self.coefficient_errors}
+        return {
+            "power": powers,
+            "coefficient": self.coefficients,
+            "coefficient error": self.coefficient_errors,
+        }
 
     def _notes(self) -> list[str]:
-        colour = f", correlated {self.noise_correlation:.2f} between neighbours" * bool(self.noise_correlation)
+        colour = f", correlated {self.noise_correlation:.2f} between neighbours" * bool(
+            self.noise_correlation
+        )
         return [f"Noise of variance {self.noise_variance:.3g}{colour}."]
 
 
@@ -91,7 +97,18 @@ class PolynomialProblem(Problem):
         extend = auto and self.common.max_order is None and self.limit > _CAP
         top = self.highest(_CAP if auto else self.cap)
         y, sigma = self.data["y"], self.data.get("sigma")
-        return self.cached(auto, core.polynomial, self.x, y, sigma, self.common.min_order, top, extend, white, self.precision)
+        return self.cached(
+            auto,
+            core.polynomial,
+            self.x,
+            y,
+            sigma,
+            self.common.min_order,
+            top,
+            extend,
+            white,
+            self.precision,
+        )
 
     def evidence(self, criterion: str) -> Evidence:
         return series_evidence(self._fits(False), self.first, self.data["y"].dtype.kind == "c")
@@ -101,14 +118,19 @@ class PolynomialProblem(Problem):
 
     def doubts(self, outcome: Outcome) -> Iterator[Doubt]:
         # An exact fit ends the candidates early, and is not a cap.
-        if outcome.first + outcome.scores.shape[1] > self.highest(_CAP if outcome.criterion == "auto" else self.cap):
+        if outcome.first + outcome.scores.shape[1] > self.highest(
+            _CAP if outcome.criterion == "auto" else self.cap
+        ):
             yield from self.cap_doubts(outcome, self.limit + (self.limit == core.HIGHEST_DEGREE))
 
     def model(self, criterion: str, order: int) -> PolynomialModel:
         correlations = self._fits(criterion == "auto")["correlation"][0]
         rho = float(correlations[min(order - self.first, len(correlations) - 1)])
         y, sigma = self.data["y"][0], self.data["sigma"][0] if "sigma" in self.data else None
-        fit = {key: value[0] for key, value in core.polynomial_fit(self.x, y, sigma, order, rho, (1, None)).items()}
+        fit = {
+            key: value[0]
+            for key, value in core.polynomial_fit(self.x, y, sigma, order, rho, (1, None)).items()
+        }
         domain = fit["centre"] + fit["scale"] * np.array([-1, 1])
         if domain[0] == domain[1]:  # a single x, too large to have a unit interval around it
             domain = np.array([-1, 1])
@@ -185,12 +207,16 @@ def polynomial(
     if not (points[1:] > points[:-1]).all() or np.isnan(points[0]):
         order = np.argsort(given, kind="stable")[: np.isfinite(given).sum()]
         points = given[order]
-        rows = {name: np.take(values, order, axis=1) for name, values in rows.items()} | {"as_given": data.values}
+        rows = {name: np.take(values, order, axis=1) for name, values in rows.items()} | {
+            "as_given": data.values
+        }
         distinct = 1 + int(np.count_nonzero(points[1:] > points[:-1]))
     layout, n_samples = screen_series(data._replace(values=rows["y"]), 2, on_invalid)
     limit = min(n_samples - 2, distinct - 1, core.HIGHEST_DEGREE)
     size = f"{n_samples} samples at {min(distinct, n_samples)} distinct x"
     noise = choice("noise", noise, ("auto", "white", "colored"))
     cap = min(_CAP, n_samples // 2)
-    problem = PolynomialProblem(common, layout, rows, limit, size, points, given, clock, noise, cap, data.precision)
+    problem = PolynomialProblem(
+        common, layout, rows, limit, size, points, given, clock, noise, cap, data.precision
+    )
     return select(problem, criterion)

@@ -42,7 +42,9 @@ def common_options(
     low = integer("min_order", min_order, lowest)
     high = None if max_order is None else integer("max_order", max_order, lowest)
     if high is not None and high < low:
-        raise ValueError(f"max_order={high} is below min_order={low}; raise one or lower the other.")
+        raise ValueError(
+            f"max_order={high} is below min_order={low}; raise one or lower the other."
+        )
     mode = choice("on_invalid", on_invalid, ("raise", "mask"))
     return Common(low, high, threads(workers), mode, flag("progress", progress))
 
@@ -114,8 +116,14 @@ class Problem(ABC):
             yield Doubt(
                 "at_max_order",
                 (outcome.order == last) & (last < limit),
-                lambda _: f"The order chosen, {last}, is the highest tried, so the true one may be higher; "
-                + ("raise max_order." if outcome.criterion == "auto" else "raise max_order, or use criterion='auto'."),
+                lambda _: (
+                    f"The order chosen, {last}, is the highest tried, so the true one may be higher; "
+                    + (
+                        "raise max_order."
+                        if outcome.criterion == "auto"
+                        else "raise max_order, or use criterion='auto'."
+                    )
+                ),
             )
 
     def highest(self, default: int) -> int:
@@ -135,7 +143,9 @@ class Problem(ABC):
             return function(*arguments, (self.common.workers, None))
         total = max(map(len, self.data.values()))
         with optional("tqdm.auto", "progress").tqdm(total=total, desc=self.family) as bar:
-            rows = function(*arguments, (self.common.workers, lambda done: bar.update(min(done, total) - bar.n)))
+            rows = function(
+                *arguments, (self.common.workers, lambda done: bar.update(min(done, total) - bar.n))
+            )
             bar.update(total - bar.n)
         return rows
 
@@ -143,7 +153,10 @@ class Problem(ABC):
         """The least score wins, among the orders allowed. The first column is order `first`."""
         low, high = self.common.min_order, self.common.max_order
         if low > first or high is not None:
-            scores, first = scores[:, max(low - first, 0) : None if high is None else high - first + 1], max(low, first)
+            scores, first = (
+                scores[:, max(low - first, 0) : None if high is None else high - first + 1],
+                max(low, first),
+            )
         order = scores.argmin(1)
         return Outcome(criterion, first, scores, order + first if first else order)
 
@@ -167,7 +180,9 @@ class Problem(ABC):
         else:
             scores = score(criterion if own else name, evidence)
         first = int(evidence.orders[0])
-        skipped = int(name == "dnll" and scores.shape[1] > 1)  # it has no score for the lowest order
+        skipped = int(
+            name == "dnll" and scores.shape[1] > 1
+        )  # it has no score for the lowest order
         return self.decide(name, scores[:, skipped:], first + skipped)
 
     def take(self: P, rows: Any, layout: Layout) -> P:

@@ -12,7 +12,16 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from ._input import (
-    HOLDS_INFINITY, Array, Layout, check_alignment, check_length, deviations, frozen, numeric, screen_series, series,
+    HOLDS_INFINITY,
+    Array,
+    Layout,
+    check_alignment,
+    check_length,
+    deviations,
+    frozen,
+    numeric,
+    screen_series,
+    series,
 )  # fmt: skip
 from ._model import SeriesModel, squared
 from ._native import core
@@ -28,7 +37,9 @@ def design_matrix(values: Any, name: str) -> tuple[Array, float]:
     """A design as (samples, columns), perhaps in the caller's memory, and its precision."""
     matrix, precision = numeric(values, name)
     if matrix.ndim not in (1, 2) or matrix.size == 0:
-        raise ValueError(f"{name} has shape {matrix.shape}; pass a row for each sample and a column for each term.")
+        raise ValueError(
+            f"{name} has shape {matrix.shape}; pass a row for each sample and a column for each term."
+        )
     if np.isinf(matrix).any():
         raise ValueError(f"{name} {HOLDS_INFINITY}.")
     return matrix.reshape(len(matrix), -1), precision
@@ -79,11 +90,17 @@ class RegressionModel(SeriesModel):
         matrix = matrix[:, None] if matrix.ndim == 1 and self._design.shape[1] == 1 else matrix
         count = len(self.coefficients)
         if matrix.ndim == 0 or matrix.shape[-1] < count:
-            raise ValueError(f"H has shape {matrix.shape}; pass at least the {count} columns that the model uses.")
+            raise ValueError(
+                f"H has shape {matrix.shape}; pass at least the {count} columns that the model uses."
+            )
         return np.asarray(matrix[..., :count] @ self.coefficients + self.intercept)
 
     def _columns(self) -> dict[str, Sequence[Any] | Array]:
-        return {"column": self.names, "coefficient": self.coefficients, "coefficient error": self.coefficient_errors}
+        return {
+            "column": self.names,
+            "coefficient": self.coefficients,
+            "coefficient error": self.coefficient_errors,
+        }
 
     def _notes(self) -> list[str]:
         return [f"Intercept {self.intercept:.6g}; noise of variance {self.noise_variance:.3g}."]
@@ -118,12 +135,18 @@ class RegressionProblem(Problem):
         yield from self.cap_doubts(outcome, len(self.ends) - 1)
         dependent = self._fits()["dependent"]
         if dependent.size:
-            remedy = "drop them, or pass intercept=False if one is a constant." if self.intercept else "drop them."
+            remedy = (
+                "drop them, or pass intercept=False if one is a constant."
+                if self.intercept
+                else "drop them."
+            )
             yield Doubt(
                 "dependent_columns",
                 dependent[:, 0] >= 0,
-                lambda row: f"Column {listed([repr(self.names[j]) for j in dependent[row] if j >= 0])} of H "
-                f"adds nothing to those before it; {remedy}",
+                lambda row: (
+                    f"Column {listed([repr(self.names[j]) for j in dependent[row] if j >= 0])} of H "
+                    f"adds nothing to those before it; {remedy}"
+                ),
             )
 
     def model(self, criterion: str, order: int) -> RegressionModel:
@@ -149,7 +172,10 @@ def _group_ends(groups: Any, n_columns: int) -> list[int]:
             return list(range(0, n_columns + 1, size))
     elif np.iterable(groups):
         items = list(groups)
-        if all(isinstance(item, int | np.integer) and item > 0 for item in items) and sum(items) == n_columns:
+        if (
+            all(isinstance(item, int | np.integer) and item > 0 for item in items)
+            and sum(items) == n_columns
+        ):
             return [0, *np.cumsum(items).tolist()]
         if len(items) == n_columns and all(map(np.isscalar, items)):
             runs = [len(list(run)) for _, run in groupby(items)]
@@ -222,13 +248,24 @@ def regression(
     layout, n_samples = screen_series(data, 2, on_invalid)
 
     kind = np.result_type(design, data.values)
-    rows = {"y": data.values.astype(kind, copy=False)} | ({} if weights is None else {"sigma": weights})
+    rows = {"y": data.values.astype(kind, copy=False)} | (
+        {} if weights is None else {"sigma": weights}
+    )
     ends = _group_ends(groups, design.shape[1])
     spare = min(n_samples - 1 - flag("intercept", intercept), _MOST_COLUMNS)
     limit = sum(end <= spare for end in ends) - 1
     size = f"{n_samples} samples and {len(ends) - 1} {'columns' if groups is None else 'groups'}"
     names = list(getattr(H, "columns", range(design.shape[1])))
     problem = RegressionProblem(
-        common, layout, rows, limit, size, design.astype(kind, order="F"), names, ends, bool(intercept), max(precision, data.precision),
+        common,
+        layout,
+        rows,
+        limit,
+        size,
+        design.astype(kind, order="F"),
+        names,
+        ends,
+        bool(intercept),
+        max(precision, data.precision),
     )
     return select(problem, criterion)

@@ -118,7 +118,9 @@ class Selection:
             return None
         scores = self._outcome.scores
         least = scores.min(1, keepdims=True)
-        weights = np.exp(np.subtract(least, scores, out=np.zeros(scores.shape), where=scores > least))
+        weights = np.exp(
+            np.subtract(least, scores, out=np.zeros(scores.shape), where=scores > least)
+        )
         return self._spread(weights / weights.sum(1, keepdims=True), np.nan)
 
     @cached_property
@@ -136,8 +138,12 @@ class Selection:
         """The fit at another order, which need not be among `candidates`."""
         self._need_one("at")
         if integer("order", order, min(self._outcome.first, 0)) > self._problem.limit:
-            raise ValueError(f"order={order} is too large for this data; use at most {self._problem.limit}.")
-        return self.model if order == self.order else self._problem.model(self.criterion, int(order))
+            raise ValueError(
+                f"order={order} is too large for this data; use at most {self._problem.limit}."
+            )
+        return (
+            self.model if order == self.order else self._problem.model(self.criterion, int(order))
+        )
 
     def using(self, criterion: Criterion) -> Selection:
         """What the same call gives under another criterion, reusing the work done."""
@@ -206,7 +212,9 @@ class Selection:
         if self.shape:
             raise TypeError(f"a batch has a fit for each row; use found[i].{member}.")
         if self.order is np.ma.masked:
-            raise ValueError('this row could not be analysed; call with on_invalid="raise" to see why.')
+            raise ValueError(
+                'this row could not be analysed; call with on_invalid="raise" to see why.'
+            )
 
     def _spread(self, values: Array, fill: Any) -> Array:
         """Puts a value for each row analysed into the shape of the caller's batch."""

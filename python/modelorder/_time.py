@@ -57,7 +57,9 @@ class Clock(NamedTuple):
         import pandas as pd  # a zone came from pandas
 
         if self.wall:
-            return pd.Timestamp(stamp).tz_localize(self.zone, ambiguous=True, nonexistent="shift_forward")
+            return pd.Timestamp(stamp).tz_localize(
+                self.zone, ambiguous=True, nonexistent="shift_forward"
+            )
         return pd.Timestamp(stamp, tz="UTC").tz_convert(self.zone)
 
 
@@ -104,7 +106,9 @@ def _stamps(times: Any, wall_zone: Any = None) -> Array | None:
     if values.dtype.kind == "O" and values.size:
         if isinstance(values.flat[0], datetime.date):
             utc = [
-                item.astimezone(datetime.timezone.utc).replace(tzinfo=None) if getattr(item, "tzinfo", None) else item
+                item.astimezone(datetime.timezone.utc).replace(tzinfo=None)
+                if getattr(item, "tzinfo", None)
+                else item
                 for item in values.flat
             ]
             values = np.array(utc, "datetime64[us]").reshape(values.shape)
@@ -172,7 +176,9 @@ def read_times(
         check_length(name, len(values), data)
         values = values.flatten()
     if unit != "s" and clock.origin is None:
-        raise ValueError(f"time_unit={unit!r} applies to dates and durations; these times are plain numbers, so omit it.")
+        raise ValueError(
+            f"time_unit={unit!r} applies to dates and durations; these times are plain numbers, so omit it."
+        )
     return values, clock
 
 
@@ -189,7 +195,9 @@ def _find_grid(offsets: Array) -> tuple[float, Array, float]:
     return float(step), cells, float(abs(offsets / step - cells).max())
 
 
-def time_axis(data: Data, t: Any = None, fs: Any = None, time_unit: Any = None, of: str = "y") -> Axis:
+def time_axis(
+    data: Data, t: Any = None, fs: Any = None, time_unit: Any = None, of: str = "y"
+) -> Axis:
     if t is None and data.index is None and time_unit is None:
         times, clock = None, Clock()
     else:
@@ -198,13 +206,17 @@ def time_axis(data: Data, t: Any = None, fs: Any = None, time_unit: Any = None, 
         return Axis() if fs is None else Axis(step=1 / number("fs", fs, positive=True))
     if fs is not None:
         source = "t" if t is not None else f"the time index of {of}"
-        raise ValueError(f"fs and {source} both give the sampling; drop fs, or pass the bare values with fs alone.")
+        raise ValueError(
+            f"fs and {source} both give the sampling; drop fs, or pass the bare values with fs alone."
+        )
     order = None
     if not (times[1:] >= times[:-1]).all():
         order = np.argsort(times, kind="stable")[: np.isfinite(times).sum()]
         times = times[order]
     if len(times) < 2 or not 0 < float(times[-1]) - float(times[0]) < np.inf:
-        raise ValueError(f"the times of {of} span no time; pass at least two distinct, finite times.")
+        raise ValueError(
+            f"the times of {of} span no time; pass at least two distinct, finite times."
+        )
     start, offsets = float(times[0]), times - times[0]
     step, cells, stray = _find_grid(offsets)
     if stray < _ON_GRID:
@@ -221,7 +233,9 @@ def stepped_axis(data: Data, fs: Any = None, of: str = "y") -> Axis:
     if axis.offsets is None:
         return axis
     if not axis.has_nyquist:
-        raise ValueError(f"the times of {of} lie on no even grid; resample it, or pass {of}.to_numpy() to use sample order.")
+        raise ValueError(
+            f"the times of {of} lie on no even grid; resample it, or pass {of}.to_numpy() to use sample order."
+        )
     cells = np.rint(axis.offsets)
     if (cells[1:] == cells[:-1]).any():
         raise ValueError(f"the index of {of} repeats a time; average or drop the repeats.")
@@ -232,11 +246,20 @@ def lag_axis(data: Data, of: str = "y") -> Axis:
     """Like `stepped_axis`, but in steps of the index's own calendar, such as business days."""
     if data.index is None:
         return Axis()
-    if getattr(data.index, "freq", None) is not None and data.index.dtype.kind == "M" and data.index.is_monotonic_increasing:
+    if (
+        getattr(data.index, "freq", None) is not None
+        and data.index.dtype.kind == "M"
+        and data.index.is_monotonic_increasing
+    ):
         return Axis()
     axis = stepped_axis(data, of=of)
     origin = axis.clock.origin
-    if axis.offsets is None or origin is None or origin.dtype.kind != "M" or abs(axis.step - _DAY) > 1:
+    if (
+        axis.offsets is None
+        or origin is None
+        or origin.dtype.kind != "M"
+        or abs(axis.step - _DAY) > 1
+    ):
         return axis
     days = origin.astype("datetime64[D]") + axis.offsets.astype(int)
     if not np.is_busday(days).all():
@@ -256,4 +279,6 @@ def on_grid(axis: Axis, rows: Array) -> Array:
 
 def off_grid(axis: Axis, values: Array, n_samples: int) -> Array:
     """The inverse of `on_grid`, for one series."""
-    return axis.unsorted(values if axis.offsets is None else values[axis.offsets.astype(int)], n_samples)
+    return axis.unsorted(
+        values if axis.offsets is None else values[axis.offsets.astype(int)], n_samples
+    )

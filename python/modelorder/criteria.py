@@ -140,10 +140,14 @@ FOR_SERIES = (*EVERYWHERE, "map", "map-hessian")
 def known_name(criterion: Any, names: Collection[str]) -> str:
     """The criterion's name in lower case, if it is among `names`."""
     if not isinstance(criterion, str):
-        raise TypeError(f"criterion={criterion!r} must be a name, or a function from Evidence to scores.")
+        raise TypeError(
+            f"criterion={criterion!r} must be a name, or a function from Evidence to scores."
+        )
     name = criterion.lower()
     if name not in names:
-        raise ValueError(f"criterion={criterion!r} does not apply here; use one of {', '.join(names)}.")
+        raise ValueError(
+            f"criterion={criterion!r} does not apply here; use one of {', '.join(names)}."
+        )
     return name
 
 

@@ -15,14 +15,25 @@ from numpy.typing import ArrayLike
 from ._input import Array, numeric, real
 from ._options import integer, number
 
-__all__ = ["autoregression", "chirp", "line_array", "polynomial", "rank", "regression", "sinusoids", "vector_autoregression"]
+__all__ = [
+    "autoregression",
+    "chirp",
+    "line_array",
+    "polynomial",
+    "rank",
+    "regression",
+    "sinusoids",
+    "vector_autoregression",
+]
 
 # Steps run before a recursion's record starts, so that it has forgotten its start.
 _BURN_IN = 500
 
 
 class _Draws:
-    def __init__(self, n_samples: int, trials: int | None, rng: Any, is_complex: bool = False) -> None:
+    def __init__(
+        self, n_samples: int, trials: int | None, rng: Any, is_complex: bool = False
+    ) -> None:
         self.n = integer("n_samples", n_samples, 1)
         self.batch = () if trials is None else (integer("trials", trials, 1),)
         self.rng, self.is_complex = np.random.default_rng(rng), is_complex
@@ -47,14 +58,18 @@ class _Draws:
             raise ValueError(f"correlation={correlation} must lie between -1 and 1.")
         values = self.gaussian(self.n)
         for t in range(1, self.n if correlation else 0):
-            values[..., t] = correlation * values[..., t - 1] + np.sqrt(1 - correlation**2) * values[..., t]
+            values[..., t] = (
+                correlation * values[..., t - 1] + np.sqrt(1 - correlation**2) * values[..., t]
+            )
         return values
 
 
 def _amplitudes(snr_db: ArrayLike, order: int) -> Array:
     decibels = real(snr_db, "snr_db")
     if decibels.shape not in ((), (order,)):
-        raise ValueError(f"snr_db has shape {decibels.shape}; pass one figure, or one for each of the {order} components.")
+        raise ValueError(
+            f"snr_db has shape {decibels.shape}; pass one figure, or one for each of the {order} components."
+        )
     return np.broadcast_to(10 ** (decibels / 20), order)
 
 
@@ -81,12 +96,16 @@ def sinusoids(
     bins = draws.n if is_complex else draws.n // 2
     if frequencies is None:
         order = _order(order, max(bins // 2 - 1, 0))
-        cycles = (np.sort(draws.uniform(0, bins - 2 * (order + 1), order)) + 2 * np.arange(1, order + 1)) / draws.n
+        cycles = (
+            np.sort(draws.uniform(0, bins - 2 * (order + 1), order)) + 2 * np.arange(1, order + 1)
+        ) / draws.n
     else:
         cycles = real(frequencies, "frequencies").ravel()
     total = draws.noise(correlation)
     for j, amplitude in enumerate(_amplitudes(snr_db, cycles.shape[-1])):
-        total += amplitude * draws.waves(2 * np.pi * (cycles[..., j, None] * np.arange(draws.n) + draws.uniform(0, 1, 1)))
+        total += amplitude * draws.waves(
+            2 * np.pi * (cycles[..., j, None] * np.arange(draws.n) + draws.uniform(0, 1, 1))
+        )
     return total
 
 
@@ -106,7 +125,10 @@ def rank(
     draws = _Draws(n_samples, trials, rng, is_complex)
     order = _order(order, integer("n_channels", n_channels, 1))
     directions = np.linalg.qr(draws.gaussian(n_channels, order))[0].swapaxes(-1, -2)
-    return np.asarray(draws.gaussian(draws.n, order) * _amplitudes(snr_db, order) @ directions + draws.gaussian(draws.n, n_channels))
+    return np.asarray(
+        draws.gaussian(draws.n, order) * _amplitudes(snr_db, order) @ directions
+        + draws.gaussian(draws.n, n_channels)
+    )
 
 
 def line_array(
@@ -126,13 +148,28 @@ def line_array(
     """
     draws = _Draws(n_samples, trials, rng, is_complex=True)
     sines = np.sin(np.radians(real(angles, "angles").ravel()))
-    steering = draws.waves(2 * np.pi * number("spacing", spacing) * np.outer(sines, np.arange(integer("n_sensors", n_sensors, 1))))
-    signals = draws.gaussian(draws.n, 1 if coherent else len(sines)) * draws.waves(draws.uniform(0, 2 * np.pi, 1, len(sines)))
-    return np.asarray(signals * _amplitudes(snr_db, len(sines)) @ steering + draws.gaussian(draws.n, n_sensors))
+    steering = draws.waves(
+        2
+        * np.pi
+        * number("spacing", spacing)
+        * np.outer(sines, np.arange(integer("n_sensors", n_sensors, 1)))
+    )
+    signals = draws.gaussian(draws.n, 1 if coherent else len(sines)) * draws.waves(
+        draws.uniform(0, 2 * np.pi, 1, len(sines))
+    )
+    return np.asarray(
+        signals * _amplitudes(snr_db, len(sines)) @ steering + draws.gaussian(draws.n, n_sensors)
+    )
 
 
 def polynomial(
-    n_samples: int, *, order: int = 3, snr_db: ArrayLike = 0, correlation: float = 0, trials: int | None = None, rng: Any = None
+    n_samples: int,
+    *,
+    order: int = 3,
+    snr_db: ArrayLike = 0,
+    correlation: float = 0,
+    trials: int | None = None,
+    rng: Any = None,
 ) -> tuple[Array, Array]:
     """x = 0 ... N-1, and y of shape (..., N): orthogonal terms of random sign, in AR(1) noise.
 
@@ -143,12 +180,22 @@ def polynomial(
     """
     draws = _Draws(n_samples, trials, rng)
     order = _order(order, draws.n - 1)
-    basis = np.linalg.qr(np.polynomial.legendre.legvander(np.linspace(-1, 1, draws.n), order))[0][:, 1:] * np.sqrt(draws.n)
-    return np.arange(float(draws.n)), draws.signs(order) * _amplitudes(snr_db, order) @ basis.T + draws.noise(correlation)
+    basis = np.linalg.qr(np.polynomial.legendre.legvander(np.linspace(-1, 1, draws.n), order))[0][
+        :, 1:
+    ] * np.sqrt(draws.n)
+    return np.arange(float(draws.n)), draws.signs(order) * _amplitudes(
+        snr_db, order
+    ) @ basis.T + draws.noise(correlation)
 
 
 def regression(
-    n_samples: int, n_columns: int = 8, *, order: int = 3, snr_db: ArrayLike = 0, trials: int | None = None, rng: Any = None
+    n_samples: int,
+    n_columns: int = 8,
+    *,
+    order: int = 3,
+    snr_db: ArrayLike = 0,
+    trials: int | None = None,
+    rng: Any = None,
 ) -> tuple[Array, Array]:
     """A Gaussian design of shape (N, K), and y of shape (..., N) from its first `order` columns.
 
@@ -160,7 +207,9 @@ def regression(
     draws = _Draws(n_samples, trials, rng)
     design = draws.rng.standard_normal((draws.n, integer("n_columns", n_columns, 1)))
     order = _order(order, n_columns)
-    return design, draws.signs(order) * _amplitudes(snr_db, order) @ design[:, :order].T + draws.gaussian(draws.n)
+    return design, draws.signs(order) * _amplitudes(snr_db, order) @ design[
+        :, :order
+    ].T + draws.gaussian(draws.n)
 
 
 def _recursion(coefficients: Array, noise: Array) -> Array:
@@ -174,12 +223,20 @@ def _stable_coefficients(draws: _Draws, order: int, *shape: int) -> Array:
     coefficients = np.zeros((*draws.batch, *shape, 0))
     for _ in range(order):
         partial = draws.signs(*shape, 1) * draws.uniform(0.3, 0.8, *shape, 1)
-        coefficients = np.concatenate([coefficients - partial * coefficients[..., ::-1], partial], -1)
+        coefficients = np.concatenate(
+            [coefficients - partial * coefficients[..., ::-1], partial], -1
+        )
     return coefficients
 
 
 def autoregression(
-    n_samples: int, *, order: int = 2, coefficients: ArrayLike | None = None, is_complex: bool = False, trials: int | None = None, rng: Any = None
+    n_samples: int,
+    *,
+    order: int = 2,
+    coefficients: ArrayLike | None = None,
+    is_complex: bool = False,
+    trials: int | None = None,
+    rng: Any = None,
 ) -> Array:
     """``y[t] = sum(coefficients[i] * y[t - 1 - i]) + e[t]``, shape (..., N).
 
@@ -196,7 +253,9 @@ def autoregression(
     return _recursion(weights, draws.gaussian(draws.n + _BURN_IN))
 
 
-def vector_autoregression(n_samples: int, n_series: int = 3, *, order: int = 2, trials: int | None = None, rng: Any = None) -> Array:
+def vector_autoregression(
+    n_samples: int, n_series: int = 3, *, order: int = 2, trials: int | None = None, rng: Any = None
+) -> Array:
     """A random mixture of independent autoregressions of one order, shape (..., N, n).
 
     Examples
@@ -207,7 +266,9 @@ def vector_autoregression(n_samples: int, n_series: int = 3, *, order: int = 2, 
     draws = _Draws(n_samples, trials, rng)
     weights = _stable_coefficients(draws, _order(order, _BURN_IN), integer("n_series", n_series, 1))
     sources = _recursion(weights, draws.gaussian(n_series, draws.n + _BURN_IN))
-    return np.asarray(sources.swapaxes(-1, -2) @ np.linalg.qr(draws.gaussian(n_series, n_series))[0])
+    return np.asarray(
+        sources.swapaxes(-1, -2) @ np.linalg.qr(draws.gaussian(n_series, n_series))[0]
+    )
 
 
 def chirp(
@@ -226,7 +287,9 @@ def chirp(
     """
     draws = _Draws(n_samples, trials, rng, is_complex)
     if coefficients is None:
-        limits = np.array([np.pi / 4, 3 * np.pi / (8 * draws.n), np.pi / (2 * draws.n**2)])[: _order(order, 3)]
+        limits = np.array([np.pi / 4, 3 * np.pi / (8 * draws.n), np.pi / (2 * draws.n**2)])[
+            : _order(order, 3)
+        ]
         terms = draws.signs(order) * draws.uniform(0.5, 1, order) * limits
         if not is_complex:  # the band is half as wide, and centred on a quarter of the rate
             terms = terms / 2 + np.pi / 2 * (np.arange(order) == 0)
@@ -234,4 +297,7 @@ def chirp(
         terms = real(coefficients, "coefficients").ravel()
     powers = (np.arange(draws.n) - (draws.n - 1) / 2) ** np.arange(1, terms.shape[-1] + 1)[:, None]
     amplitude = _amplitudes(snr_db, 1)[0] * (len(powers) > 0)
-    return np.asarray(amplitude * draws.waves(terms @ powers + draws.uniform(0, 2 * np.pi, 1)) + draws.gaussian(draws.n))
+    return np.asarray(
+        amplitude * draws.waves(terms @ powers + draws.uniform(0, 2 * np.pi, 1))
+        + draws.gaussian(draws.n)
+    )

@@ -16,7 +16,12 @@ from .criteria import Criterion
 
 optional("sklearn", "sklearn")
 
-from sklearn.base import BaseEstimator, ClassifierMixin, ClassNamePrefixFeaturesOutMixin, TransformerMixin  # noqa: E402
+from sklearn.base import (
+    BaseEstimator,
+    ClassifierMixin,
+    ClassNamePrefixFeaturesOutMixin,
+    TransformerMixin,
+)
 from sklearn.decomposition import PCA  # noqa: E402
 from sklearn.utils.multiclass import check_classification_targets  # noqa: E402
 from sklearn.utils.validation import check_is_fitted, validate_data  # noqa: E402
@@ -31,7 +36,10 @@ def _bounds(estimator: Any, shape: tuple[int, ...]) -> dict[str, Any]:
     """The estimator's bounds on the order, lowered to what a table of this shape allows."""
     limit = min(shape[0] - 1, shape[1]) - 1
     least, most = integer("min_components", estimator.min_components, 0), estimator.max_components
-    return {"min_order": min(least, limit), "max_order": None if most is None else min(integer("max_components", most, least), limit)}
+    return {
+        "min_order": min(least, limit),
+        "max_order": None if most is None else min(integer("max_components", most, least), limit),
+    }
 
 
 class AutoPCA(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseEstimator):  # type: ignore[misc]
@@ -60,7 +68,13 @@ class AutoPCA(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseEstimator):
     """
 
     def __init__(
-        self, criterion: Criterion = "auto", *, noise: str = "white", min_components: int = 1, max_components: int | None = None, whiten: bool = False
+        self,
+        criterion: Criterion = "auto",
+        *,
+        noise: str = "white",
+        min_components: int = 1,
+        max_components: int | None = None,
+        whiten: bool = False,
     ) -> None:
         self.criterion = criterion
         self.noise = noise
@@ -72,12 +86,18 @@ class AutoPCA(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseEstimator):
         """Choose the number of components, and fit them."""
         rows = validate_data(self, X, dtype=[np.float64, np.float32], ensure_min_samples=3)
         with quietly():
-            self.selection_ = rank(rows, criterion=self.criterion, noise=self.noise, **_bounds(self, rows.shape))
+            self.selection_ = rank(
+                rows, criterion=self.criterion, noise=self.noise, **_bounds(self, rows.shape)
+            )
         count = min(max(self.selection_.order, self.min_components), *rows.shape)
         tall = rows.shape[0] >= 10 * rows.shape[1] and (rows.mean(0) ** 2 < 1e3 * rows.var(0)).all()
-        self._pca = PCA(count, whiten=self.whiten, svd_solver="covariance_eigh" if tall else "full").fit(rows)
+        self._pca = PCA(
+            count, whiten=self.whiten, svd_solver="covariance_eigh" if tall else "full"
+        ).fit(rows)
         self._pca.set_output(transform="default")
-        vars(self).update({name: value for name, value in vars(self._pca).items() if name.endswith("_")})
+        vars(self).update(
+            {name: value for name, value in vars(self._pca).items() if name.endswith("_")}
+        )
         self._n_features_out = count
         return self
 
@@ -140,7 +160,12 @@ class SubspaceClassifier(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
     """
 
     def __init__(
-        self, criterion: Criterion = "auto", *, shrinkage: float = 3.0, min_components: int = 1, max_components: int | None = None
+        self,
+        criterion: Criterion = "auto",
+        *,
+        shrinkage: float = 3.0,
+        min_components: int = 1,
+        max_components: int | None = None,
     ) -> None:
         self.criterion = criterion
         self.shrinkage = shrinkage
@@ -160,28 +185,57 @@ class SubspaceClassifier(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
             self.models_ = [self._shrunk_model(table, least) for table in tables]
         else:
             if counts.min() < 3:
-                raise ValueError(f"class {self.classes_[counts.argmin()]!r} has {counts.min()} samples; pass at least 3, or use criterion='auto'.")
+                raise ValueError(
+                    f"class {self.classes_[counts.argmin()]!r} has {counts.min()} samples; pass at least 3, or use criterion='auto'."
+                )
             with quietly():
-                self.models_ = [rank(table, criterion=self.criterion, **_bounds(self, table.shape)).model for table in tables]
+                self.models_ = [
+                    rank(table, criterion=self.criterion, **_bounds(self, table.shape)).model
+                    for table in tables
+                ]
         self.n_components_ = np.array([len(model.components) for model in self.models_])
         return self
 
     def _shrunk_model(self, rows: Array, least: float) -> Any:
-        (count, n), weight, mean = rows.shape, number("shrinkage", self.shrinkage, positive=True), rows.mean(0)
+        (count, n), weight, mean = (
+            rows.shape,
+            number("shrinkage", self.shrinkage, positive=True),
+            rows.mean(0),
+        )
         root = (rows - mean) / np.sqrt(count + weight)
         is_wide = n > count
         gram = root @ root.T if is_wide else root.T @ root
         ridge = weight / (count + weight) * (float(rows.var(0).mean()) or least)
         bounds = _bounds(self, (max(count, 2), n))
         kept = int((np.linalg.eigvalsh(gram) > ridge * _NEGLIGIBLE).sum())
-        order = int(np.clip(kept, bounds["min_order"], min(count, n) - 1 if bounds["max_order"] is None else bounds["max_order"]))
-        return build_model(root if is_wide else gram, is_wide, 1.0, mean, np.ones(n), n, order, order, range(n), False, ridge)
+        order = int(
+            np.clip(
+                kept,
+                bounds["min_order"],
+                min(count, n) - 1 if bounds["max_order"] is None else bounds["max_order"],
+            )
+        )
+        return build_model(
+            root if is_wide else gram,
+            is_wide,
+            1.0,
+            mean,
+            np.ones(n),
+            n,
+            order,
+            order,
+            range(n),
+            False,
+            ridge,
+        )
 
     def predict_log_proba(self, X: ArrayLike) -> Array:
         """The logarithm of each class's probability, shape (N, classes)."""
         check_is_fitted(self)
         rows = validate_data(self, X, dtype=np.float64, reset=False)
-        joint = np.column_stack([model.logpdf(rows) for model in self.models_]) + np.log(self.priors_)
+        joint = np.column_stack([model.logpdf(rows) for model in self.models_]) + np.log(
+            self.priors_
+        )
         joint -= joint.max(1, keepdims=True)
         return np.asarray(joint - np.logaddexp.reduce(joint, axis=1, keepdims=True))
 

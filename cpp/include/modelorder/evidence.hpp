@@ -6,11 +6,11 @@
 namespace modelorder {
 
 struct Evidence {
-  Vector log_likelihood;  // maximised; -inf for an order that is ruled out
-  Vector n_parameters;    // real ones, those of the noise included
-  Vector map_penalty;     // Djuric's closed form for the family
+  Vector log_likelihood;   // maximised; -inf for an order that is ruled out
+  Vector n_parameters;     // real ones, those of the noise included
+  Vector map_penalty;      // Djuric's closed form for the family
   Vector log_determinant;  // of the information matrix, for his eq. 14
-  Vector scores;          // under the default rule
+  Vector scores;           // under the default rule
   Index n_samples = 0;
 
   void resize(Index n_orders) {

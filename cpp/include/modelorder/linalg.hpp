@@ -7,7 +7,10 @@
 namespace modelorder {
 
 // Adds block' block to the lower triangle of `sum`. The upper triangle is left undefined.
-void add_gram(MatRef<double> block, Matrix& sum);
+// Meanwhile `upcoming_bytes` from `upcoming` on are fetched into the cache, which costs nothing
+// beside the arithmetic. They need not exist.
+void add_gram(MatRef<double> block, Matrix& sum, const void* upcoming = nullptr,
+              Index upcoming_bytes = 0);
 
 // Fills the upper triangle from the lower.
 template <typename Scalar>

@@ -10,7 +10,9 @@ namespace modelorder {
 // The remainder of Stirling's formula for ln Gamma(x), to rounding error for x >= 10.
 inline double stirling_remainder(double x) {
   const double r = 1 / x, r2 = r * r;
-  return r * (1. / 12 - r2 * (1. / 360 - r2 * (1. / 1260 - r2 * (1. / 1680 - r2 * (1. / 1188 - r2 * (691. / 360360))))));
+  return r * (1. / 12 -
+              r2 * (1. / 360 -
+                    r2 * (1. / 1260 - r2 * (1. / 1680 - r2 * (1. / 1188 - r2 * (691. / 360360))))));
 }
 
 // ln Gamma(x) for x > 0. std::lgamma writes a global, so threads cannot share it.
@@ -28,7 +30,8 @@ inline double log_gamma_ratio(double x, double d) {
     below *= x;
     above *= x + d;
   }
-  const double value = (x - 0.5) * std::log(1 + d / x) + stirling_remainder(x + d) - stirling_remainder(x) - d;
+  const double value =
+      (x - 0.5) * std::log(1 + d / x) + stirling_remainder(x + d) - stirling_remainder(x) - d;
   return value + d * std::log(x + d) + (below == 1 ? 0 : std::log(below / above));
 }
 

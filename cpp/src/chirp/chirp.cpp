@@ -34,14 +34,17 @@ double log_spread(double n, Index degree) {
 }
 
 // The gain in log-likelihood that noise exceeds somewhere in the region with the allowed chance:
-// the expected Euler characteristic of the field's excursions. `nu` counts complex degrees of freedom.
+// the expected Euler characteristic of the field's excursions. `nu` counts complex degrees of
+// freedom.
 double threshold(const Region& region, double span, double nu) {
   const double k = region.degree;
-  const double peaks = std::max(std::log(region.volume()) + log_spread(span, region.degree) / 2, 0.0);
+  const double peaks =
+      std::max(std::log(region.volume()) + log_spread(span, region.degree) / 2, 0.0);
   double x = 10 / nu;
   for (int i = 0; i < 6; ++i) {
     const double height = k / 2 * std::log(std::max(-nu * std::expm1(-x) / kPi, 1.0));
-    x = (peaks + height - std::log(kFalseAlarms[region.degree - 1])) / std::max(nu - 1 - k / 2, 0.5);
+    x = (peaks + height - std::log(kFalseAlarms[region.degree - 1])) /
+        std::max(nu - 1 - k / 2, 0.5);
   }
   return x;
 }
@@ -52,7 +55,8 @@ Vector canonical(Vector phase, Index n_samples, bool is_real) {
     Vector binomial = Vector::Unit(m + 1, 0);  // in t, where n = t + first
     const double first = n_samples % 2 ? 0 : 0.5;
     for (Index j = 0; j < m; ++j) {
-      for (Index i = j + 1; i >= 0; --i) binomial[i] = ((i ? binomial[i - 1] : 0) + (first - j) * binomial[i]) / (j + 1);
+      for (Index i = j + 1; i >= 0; --i)
+        binomial[i] = ((i ? binomial[i - 1] : 0) + (first - j) * binomial[i]) / (j + 1);
     }
     phase.head(m) -= 2 * kPi * std::rint(phase[m - 1] / (2 * kPi * binomial[m])) * binomial.tail(m);
   }
@@ -61,24 +65,33 @@ Vector canonical(Vector phase, Index n_samples, bool is_real) {
 
 // Follows the best cells from the gridded window out to the whole record, halving their number.
 template <typename Scalar>
-Fit best_from_grid(Context& context, const Record<Scalar>& record, const Region& region, const std::vector<Cell>& cells) {
+Fit best_from_grid(Context& context, const Record<Scalar>& record, const Region& region,
+                   const std::vector<Cell>& cells) {
   std::vector<Fit> fits;
   Index window = region.window;
   for (const Cell& cell : cells) {
     const auto reached = [&](const Fit& fit) {
-      const Eigen::Vector3d gap = Eigen::Vector3d(cell.omega, cell.alpha, cell.beta) - Eigen::Vector3d::NullaryExpr([&](Index m) { return m < fit.phase.size() ? fit.phase[m] : 0; });
-      return std::abs(gap[1]) < 2 * Region::alpha_step(window) && std::abs(gap[2]) < 2 * Region::beta_step(window) &&
-             std::abs(std::remainder(gap[0] + 0.15 * gap[2] * window * window, 2 * kPi)) < 2 * kPi / window;
+      const Eigen::Vector3d gap = Eigen::Vector3d(cell.omega, cell.alpha, cell.beta) -
+                                  Eigen::Vector3d::NullaryExpr([&](Index m) {
+                                    return m < fit.phase.size() ? fit.phase[m] : 0;
+                                  });
+      return std::abs(gap[1]) < 2 * Region::alpha_step(window) &&
+             std::abs(gap[2]) < 2 * Region::beta_step(window) &&
+             std::abs(std::remainder(gap[0] + 0.15 * gap[2] * window * window, 2 * kPi)) <
+                 2 * kPi / window;
     };
-    if (cell.power < kContender * cells[0].power || std::any_of(fits.begin(), fits.end(), reached)) continue;
+    if (cell.power < kContender * cells[0].power || std::any_of(fits.begin(), fits.end(), reached))
+      continue;
     Vector start = Eigen::Vector3d(cell.omega, cell.alpha, cell.beta).head(region.degree);
     // At zero frequency and at Nyquist a real tone's derivative vanishes.
-    if (!kIsComplex<Scalar> && std::abs(std::remainder(start[0], kPi)) < 1e-9) start[0] += 1.0 / window;
+    if (!kIsComplex<Scalar> && std::abs(std::remainder(start[0], kPi)) < 1e-9)
+      start[0] += 1.0 / window;
     fits.push_back(refine(context, record, start, window, kRanking));
     if (region.degree == 1 && length(fits) == 4) break;
   }
   for (;;) {
-    std::stable_sort(fits.begin(), fits.end(), [](const Fit& a, const Fit& b) { return a.rss < b.rss; });
+    std::stable_sort(fits.begin(), fits.end(),
+                     [](const Fit& a, const Fit& b) { return a.rss < b.rss; });
     if (window == record.size()) return fits[0];
     fits.resize((fits.size() + 1) / 2);
     window = std::min<Index>(record.size(), window + 2 * std::ceil(window * (kGrowth - 1) / 2));
@@ -105,7 +118,8 @@ bool has_structure(const Record<Scalar>& record, const Fit& fit, PowerSpectrum& 
   const Index n = record.size();
   const Vec<Complex> wave = waveform(fit.phase, n).array() * record.present;
   Vec<Scalar> residual = without_trend(record, fit);
-  residual -= (fit.amplitude() * wave).unaryExpr([](Complex value) { return as_sample<Scalar>(value); });
+  residual -=
+      (fit.amplitude() * wave).unaryExpr([](Complex value) { return as_sample<Scalar>(value); });
   const auto has_line = [&](const Vec<Complex>& x, double heaviness) {
     const Eigen::VectorXcf unit = (x / (x.norm() + kTiny)).cast<std::complex<float>>();
     Eigen::ArrayXf power;
@@ -120,7 +134,8 @@ bool has_structure(const Record<Scalar>& record, const Fit& fit, PowerSpectrum& 
     return power.maxCoeff() > -nu * std::expm1(-heaviness * std::log(3 * nu / kFalseDoubt) / nu);
   };
   Vec<Complex> lagged = Vec<Complex>::Zero(n);
-  lagged.tail(n - 1) = (residual.tail(n - 1).array() * residual.head(n - 1).array().conjugate()).template cast<Complex>();
+  lagged.tail(n - 1) = (residual.tail(n - 1).array() * residual.head(n - 1).array().conjugate())
+                           .template cast<Complex>();
   return has_line(residual.template cast<Complex>(), 1) || has_line(lagged, 1.1) ||
          (fit.phase.size() > 1 && has_line(residual.array() * wave.array().conjugate(), 1.1));
 }
@@ -128,23 +143,29 @@ bool has_structure(const Record<Scalar>& record, const Fit& fit, PowerSpectrum& 
 template <typename Scalar>
 void record_fit(const Record<Scalar>& record, const Fit& fit, double unit, Result& result) {
   constexpr Index c = kParts<Scalar>;
-  const Index k = fit.phase.size(), linear = fit.linear.size(), size = linear + k, side = result.phases.cols() + 2;
+  const Index k = fit.phase.size(), linear = fit.linear.size(), size = linear + k,
+              side = result.phases.cols() + 2;
   const double n = result.n_samples, log_n = std::log(n), variance = fit.rss / n;
   result.log_likelihood[k] = gaussian_log_likelihood(fit.rss, n, c, unit);
   result.n_parameters[k] = size + 1;
   result.map_penalty[k] = (linear + k * k + 2 * k) / 2.0 * log_n;
   const Matrix factor = ridged_cholesky<double>(fit.gram);
   // Natural units: the amplitude in noise deviations, and time in samples.
-  result.log_determinant[k] = log_determinant(factor) + size * std::log(c) - k * std::log(variance) +
-                              k * (k + 1) * std::log(record.size() / 2.0) + std::log(c * n / 2);
+  result.log_determinant[k] = log_determinant(factor) + size * std::log(c) -
+                              k * std::log(variance) + k * (k + 1) * std::log(record.size() / 2.0) +
+                              std::log(c * n / 2);
   result.phases.row(k).head(k) = fit.phase;
   result.amplitudes[k] = unit * fit.amplitude();
-  result.trends.row(k) = Vec<Scalar>::Map(reinterpret_cast<const Scalar*>(fit.linear.data()), result.trends.cols()).template cast<Complex>();
+  result.trends.row(k) =
+      Vec<Scalar>::Map(reinterpret_cast<const Scalar*>(fit.linear.data()), result.trends.cols())
+          .template cast<Complex>();
   result.noise_deviations[k] = unit * std::sqrt(variance);
   if (k == 0) return;
-  Matrix root = invert_lower<double>(factor).rightCols(k + 2) * std::sqrt(fit.rss / std::max(c * n - size, 1.0));
+  Matrix root = invert_lower<double>(factor).rightCols(k + 2) *
+                std::sqrt(fit.rss / std::max(c * n - size, 1.0));
   const Complex inverse = conj(fit.amplitude()) / (abs2(fit.amplitude()) + 1e-100);
-  root.leftCols<2>() *= Eigen::Matrix2d{{inverse.real(), inverse.imag()}, {-inverse.imag(), inverse.real()}};
+  root.leftCols<2>() *=
+      Eigen::Matrix2d{{inverse.real(), inverse.imag()}, {-inverse.imag(), inverse.real()}};
   for (Index m = 1; m <= k; ++m) root.col(m + 1) *= std::pow(2.0 / record.size(), m);
   Matrix covariance = Matrix::Zero(side, side);
   covariance.topLeftCorner(k + 2, k + 2) = inner_product<double>(root, root);
@@ -158,15 +179,18 @@ Result analyse(Context& context, VecRef<Scalar> y, const Options& options) {
   constexpr bool kReal = !kIsComplex<Scalar>;
   const Index n = y.size(), top = options.max_degree;
   std::vector<Region> regions;
-  for (Index k = 1; k <= std::min(top, kHighestSearched); ++k) regions.emplace_back(n, kReal, k, options);
+  for (Index k = 1; k <= std::min(top, kHighestSearched); ++k)
+    regions.emplace_back(n, kReal, k, options);
 
-  Record<Scalar> record{y.array().isNaN().select(Scalar(0), y.array()), (!y.array().isNaN()).template cast<double>(), options, 0};
+  Record<Scalar> record{y.array().isNaN().select(Scalar(0), y.array()),
+                        (!y.array().isNaN()).template cast<double>(), options, 0};
   const double unit = unit_for(largest_part(record.y)), count = record.present.sum();
   record.y /= unit;
   const double energy = record.y.squaredNorm();
   const Scalar mean = options.trend_degree < 0 ? Scalar(0) : record.y.sum() / count;
   record.y.array() -= mean * record.present;
-  record.floor = abs2(2 * rounding_share(options.precision)) * energy + abs2(1e-12 + 32 * kEpsilon * n) * record.y.squaredNorm() + kTiny;
+  record.floor = abs2(2 * rounding_share(options.precision)) * energy +
+                 abs2(1e-12 + 32 * kEpsilon * n) * record.y.squaredNorm() + kTiny;
 
   Result result;
   result.resize(top + 1);
@@ -179,7 +203,8 @@ Result analyse(Context& context, VecRef<Scalar> y, const Options& options) {
 
   Fit fit = refine(context, record, Vector(), n, kReporting);
   const double noise_alone = fit.rss, scale = std::sqrt(noise_alone);
-  const Eigen::VectorXcf x = (without_trend(record, fit) / scale).template cast<std::complex<float>>();
+  const Eigen::VectorXcf x =
+      (without_trend(record, fit) / scale).template cast<std::complex<float>>();
   PowerSpectrum spectrum(next_power_of_two(std::max<Index>(128, 2 * n)), true);
   const double nu = (kParts<Scalar> * count - record.n_trend()) / 2;
   double price = 0;
@@ -195,8 +220,11 @@ Result analyse(Context& context, VecRef<Scalar> y, const Options& options) {
         least = std::max(price + kLeastStep, kParts<Scalar> * count / 2 * threshold(region, n, nu));
         if (!exact) {
           const Index first = (n - region.window) / 2;
-          const Complex reached = waveform(fit.phase, region.window).dot(x.segment(first, region.window).template cast<Complex>());
-          const Fit gridded = best_from_grid(context, record, region, search_grid(context, x, region, std::abs(reached)));
+          const Complex reached =
+              waveform(fit.phase, region.window)
+                  .dot(x.segment(first, region.window).template cast<Complex>());
+          const Fit gridded = best_from_grid(context, record, region,
+                                             search_grid(context, x, region, std::abs(reached)));
           if (k == 1 || gridded.rss < fit.rss) fit = gridded;
         }
       }

@@ -8,11 +8,11 @@
 namespace modelorder::chirp {
 namespace {
 
-constexpr Index kKept = 24;
+constexpr Index kKept = 16;
 // Samples between exact phasors. In single precision the recurrence is then off by 0.003 radians.
 constexpr Index kRestart = 64;
 // Points of transform in one item of parallel work.
-constexpr Index kChunkPoints = 1 << 18;
+constexpr Index kChunkPoints = 1 << 19;
 // Cells that are tried first, to learn how high the peak is.
 constexpr Index kFirstRound = 64;
 // The share of its peak that a bound is sure to reach, its own tables being on a grid.
@@ -40,7 +40,8 @@ struct Axis {
 // Removes eight sweeps at a time from a stretch of samples, and finds the best frequency for each.
 class Dechirper {
  public:
-  Dechirper(Eigen::Ref<const Eigen::VectorXcf> x, Index size) : x_(x), transform_(size), data_(size) {}
+  Dechirper(Eigen::Ref<const Eigen::VectorXcf> x, Index size)
+      : x_(x), transform_(size), data_(size) {}
 
   void operator()(const Sweep* sweeps, Index count, const Region* region, Cell* cells) {
     double alpha[kLanes], beta[kLanes];
@@ -62,7 +63,8 @@ class Dechirper {
     const ComplexLane third = turn(0, 6);
     for (Index start = 0; start < x_.size(); start += kRestart) {
       const double t = start - (x_.size() - 1) / 2.0;
-      ComplexLane wave = turn(t * t, t * t * t), first = turn(2 * t + 1, 3 * t * (t + 1) + 1), second = turn(2, 6 * t + 6);
+      ComplexLane wave = turn(t * t, t * t * t), first = turn(2 * t + 1, 3 * t * (t + 1) + 1),
+                  second = turn(2, 6 * t + 6);
       for (Index n = start; n < std::min(start + kRestart, x_.size()); ++n) {
         data_[n] = wave * ComplexLane{Lane::Constant(x_[n].real()), Lane::Constant(x_[n].imag())};
         wave = wave * first;
@@ -73,14 +75,15 @@ class Dechirper {
     std::fill(data_.begin() + x_.size(), data_.end(), ComplexLane{Lane::Zero(), Lane::Zero()});
     transform_(data_);
 
-    if (region && region->limits_omega()) mask(sweeps, count, *region);
+    if (region) mask(sweeps, count, *region);
     Lane highest[2] = {Lane::Zero(), Lane::Zero()};
     for (Index k = 0; k < length(data_); k += 2) {
       highest[0] = highest[0].max(power(k));
       highest[1] = highest[1].max(power(k + 1));
     }
     for (Index lane = 0; lane < count; ++lane) {
-      cells[lane] = {std::max(highest[0][lane], highest[1][lane]), kNan, sweeps[lane].alpha, sweeps[lane].beta};
+      cells[lane] = {std::max(highest[0][lane], highest[1][lane]), kNan, sweeps[lane].alpha,
+                     sweeps[lane].beta};
     }
   }
 
@@ -98,7 +101,8 @@ class Dechirper {
     const Index size = length(data_);
     for (Index lane = 0; lane < count; ++lane) {
       const auto [low, high] = region.omegas(sweeps[lane].alpha, sweeps[lane].beta);
-      const Index first = std::llrint(low * size / (2 * kPi)), last = std::llrint(high * size / (2 * kPi));
+      const Index first = std::llrint(low * size / (2 * kPi)),
+                  last = std::llrint(high * size / (2 * kPi));
       for (Index k = last + 1; k < first + size; ++k) {
         ComplexLane& bin = data_[transform_.place(k & (size - 1))];
         bin.re[lane] = bin.im[lane] = 0;
@@ -110,6 +114,8 @@ class Dechirper {
   LaneTransform transform_;
   ComplexLanes data_;
 };
+
+const Region* mask_by(const Region& region) { return region.limits_omega() ? &region : nullptr; }
 
 std::vector<Cell> evaluate(Context& context, Eigen::Ref<const Eigen::VectorXcf> x, Index size,
                            const std::vector<Sweep>& sweeps, const Region* region) {
@@ -127,8 +133,8 @@ std::vector<Cell> evaluate(Context& context, Eigen::Ref<const Eigen::VectorXcf> 
 // By the triangle inequality a cell's amplitude is at most the sum, over parts of the record, of
 // each part's best amplitude at the sweep rate that the cell gives it. Short parts need only
 // coarse tables, so the bounds cost a few per cent of the grid.
-Eigen::ArrayXf upper_bounds(Context& context, Eigen::Ref<const Eigen::VectorXcf> x, const Region& region,
-                            const std::vector<Sweep>& sweeps) {
+Eigen::ArrayXf upper_bounds(Context& context, Eigen::Ref<const Eigen::VectorXcf> x,
+                            const Region& region, const std::vector<Sweep>& sweeps) {
   const Index n = x.size(), parts = n < 64 ? 3 : 4;
   Eigen::ArrayXf bounds = Eigen::ArrayXf::Zero(length(sweeps));
   for (Index part = 0; part < parts; ++part) {
@@ -140,18 +146,24 @@ Eigen::ArrayXf upper_bounds(Context& context, Eigen::Ref<const Eigen::VectorXcf>
       rates = {std::min(rates.first, rate), std::max(rates.second, rate)};
     }
     rates.second = std::min(rates.second, rates.first + kPi);  // beyond which they repeat
-    const Axis alphas(rates, Region::alpha_step(count) / 2), betas(region.betas(), Region::beta_step(count) / 2);
+    const Axis alphas(rates, Region::alpha_step(count) / 2),
+        betas(region.betas(), Region::beta_step(count) / 2);
     std::vector<Sweep> coarse;
     coarse.reserve(alphas.count * betas.count);
     for (Index j = 0; j < betas.count; ++j) {
       for (Index i = 0; i < alphas.count; ++i) coarse.push_back({alphas[i], betas[j]});
     }
-    const std::vector<Cell> cells = evaluate(context, x.segment(first, count), next_power_of_two(2.9 * count), coarse, nullptr);
-    const Eigen::ArrayXf table = Eigen::ArrayXf::NullaryExpr(length(cells), [&](Index i) { return std::sqrt(cells[i].power); });
-    const double per_alpha = 1 / (alphas.step + kTiny), per_beta = 1 / (betas.step + kTiny), lowest = region.betas().first;
+    const std::vector<Cell> cells =
+        evaluate(context, x.segment(first, count), next_power_of_two(2.9 * count), coarse, nullptr);
+    const Eigen::ArrayXf table = Eigen::ArrayXf::NullaryExpr(
+        length(cells), [&](Index i) { return std::sqrt(cells[i].power); });
+    const double per_alpha = 1 / (alphas.step + kTiny), per_beta = 1 / (betas.step + kTiny),
+                 lowest = region.betas().first;
     for (Index c = 0; c < length(sweeps); ++c) {
-      const double rate = std::max(sweeps[c].alpha + 3 * sweeps[c].beta * middle - rates.first, 0.0);
-      const int i = std::min<int>((rate - kPi * int(rate * (1 / kPi))) * per_alpha, alphas.count - 1);
+      const double rate =
+          std::max(sweeps[c].alpha + 3 * sweeps[c].beta * middle - rates.first, 0.0);
+      const int i =
+          std::min<int>((rate - kPi * int(rate * (1 / kPi))) * per_alpha, alphas.count - 1);
       const int j = std::min<int>((sweeps[c].beta - lowest) * per_beta, betas.count - 1);
       bounds[c] += table[j * alphas.count + i];
     }
@@ -162,8 +174,8 @@ Eigen::ArrayXf upper_bounds(Context& context, Eigen::Ref<const Eigen::VectorXcf>
 bool higher(const Cell& a, const Cell& b) { return a.power > b.power; }
 
 // The sweeps that the bounds do not rule out. The most promising few set the bar.
-std::vector<Sweep> pruned(Context& context, Eigen::Ref<const Eigen::VectorXcf> x, const Region& region,
-                          std::vector<Sweep> sweeps, double incumbent) {
+std::vector<Sweep> pruned(Context& context, Eigen::Ref<const Eigen::VectorXcf> x,
+                          const Region& region, std::vector<Sweep> sweeps, double incumbent) {
   const Eigen::ArrayXf bounds = upper_bounds(context, x, region, sweeps);
   std::vector<float> top(kFirstRound);
   std::partial_sort_copy(bounds.begin(), bounds.end(), top.begin(), top.end(), std::greater());
@@ -171,7 +183,8 @@ std::vector<Sweep> pruned(Context& context, Eigen::Ref<const Eigen::VectorXcf> x
   for (Index c = 0; c < bounds.size() && length(promising) < kFirstRound; ++c) {
     if (bounds[c] >= top.back()) promising.push_back(sweeps[c]);
   }
-  for (const Cell& cell : evaluate(context, x, Region::transform_size(x.size()), promising, &region)) {
+  for (const Cell& cell :
+       evaluate(context, x, Region::transform_size(x.size()), promising, mask_by(region))) {
     incumbent = std::max<double>(incumbent, std::sqrt(cell.power));
   }
   const float bar = std::min<float>(kBoundSlack * incumbent, top.back());
@@ -187,13 +200,17 @@ std::vector<Sweep> pruned(Context& context, Eigen::Ref<const Eigen::VectorXcf> x
 std::vector<Cell> tone_cells(const Eigen::VectorXcf& x, const Region& region) {
   const Index size = next_power_of_two(std::max<Index>(128, 2 * x.size()));
   Eigen::ArrayXf power;
-  PowerSpectrum(size, true)(Eigen::ArrayXf::Map(reinterpret_cast<const float*>(x.data()), 2 * x.size()), power);
+  PowerSpectrum(size, true)(
+      Eigen::ArrayXf::Map(reinterpret_cast<const float*>(x.data()), 2 * x.size()), power);
   const auto [low, high] = region.omegas(0, 0);
-  const Index first = std::llrint(low * size / (2 * kPi)), last = std::llrint(high * size / (2 * kPi));
+  const Index first = std::llrint(low * size / (2 * kPi)),
+              last = std::llrint(high * size / (2 * kPi));
   std::vector<Cell> cells;
   for (Index k = first; k <= last; ++k) {
     const float value = power[k & (size - 1)];
-    if ((k > first && value <= power[(k - 1) & (size - 1)]) || (k < last && value < power[(k + 1) & (size - 1)])) continue;
+    if ((k > first && value <= power[(k - 1) & (size - 1)]) ||
+        (k < last && value < power[(k + 1) & (size - 1)]))
+      continue;
     cells.push_back({value, 2 * kPi * k / size, 0, 0});
   }
   return cells;
@@ -207,13 +224,15 @@ void keep_highest(std::vector<Cell>& cells) {
 
 }  // namespace
 
-std::vector<Cell> search_grid(Context& context, const Eigen::VectorXcf& record, const Region& region, double incumbent) {
+std::vector<Cell> search_grid(Context& context, const Eigen::VectorXcf& record,
+                              const Region& region, double incumbent) {
   if (region.degree == 1) {
     std::vector<Cell> cells = tone_cells(record, region);
     keep_highest(cells);
     return cells;
   }
-  const Eigen::Ref<const Eigen::VectorXcf> x = record.segment((record.size() - region.window) / 2, region.window);
+  const Eigen::Ref<const Eigen::VectorXcf> x =
+      record.segment((record.size() - region.window) / 2, region.window);
   const Axis betas(region.betas(), Region::beta_step(x.size()));
   std::vector<Sweep> sweeps;
   sweeps.reserve(betas.count * Axis(region.alphas(0), Region::alpha_step(x.size())).count);
@@ -221,9 +240,10 @@ std::vector<Cell> search_grid(Context& context, const Eigen::VectorXcf& record, 
     const Axis alphas(region.alphas(betas[j]), Region::alpha_step(x.size()));
     for (Index i = 0; i < alphas.count; ++i) sweeps.push_back({alphas[i], betas[j]});
   }
-  if (length(sweeps) > kWorthBounding && x.size() >= 12) sweeps = pruned(context, x, region, std::move(sweeps), incumbent);
+  if (length(sweeps) > kWorthBounding && x.size() >= 12)
+    sweeps = pruned(context, x, region, std::move(sweeps), incumbent);
   const Index size = Region::transform_size(x.size());
-  std::vector<Cell> cells = evaluate(context, x, size, sweeps, &region);
+  std::vector<Cell> cells = evaluate(context, x, size, sweeps, mask_by(region));
   keep_highest(cells);
 
   // Only the winners need their frequency.
@@ -231,7 +251,7 @@ std::vector<Cell> search_grid(Context& context, const Eigen::VectorXcf& record, 
   for (Index first = 0; first < length(cells); first += kLanes) {
     const Index count = std::min(kLanes, length(cells) - first);
     for (Index i = 0; i < count; ++i) sweeps[i] = {cells[first + i].alpha, cells[first + i].beta};
-    dechirp(sweeps.data(), count, &region, &cells[first]);
+    dechirp(sweeps.data(), count, mask_by(region), &cells[first]);
     for (Index i = 0; i < count; ++i) cells[first + i].omega = dechirp.best_omega(i);
   }
   return cells;

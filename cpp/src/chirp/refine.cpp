@@ -54,7 +54,8 @@ void evaluate(Context& context, const Record<Scalar>& record, Index window, Fit&
       block.col(column).head(count) = upper;
       if constexpr (c == 2) block.col(column).segment(count, count) = lower;
     };
-    const Run t = times(first, count, n), v = t * (2.0 / n), present = record.present.segment(first, count);
+    const Run t = times(first, count, n), v = t * (2.0 / n),
+              present = record.present.segment(first, count);
     Run power = present;
     for (Index column = 0; column < record.n_trend(); column += c, power *= v) {
       set(column, power, Run::Zero(count));
@@ -65,18 +66,23 @@ void evaluate(Context& context, const Record<Scalar>& record, Index window, Fit&
       set(linear - 2, real *= present, imag *= present);
       set(linear - 1, -imag, real);
       Run along = -a.real() * imag - a.imag() * real, across = a.real() * real - a.imag() * imag;
-      for (Index column = linear; column < size; ++column) set(column, along *= v, c == 2 ? across *= v : across);
+      for (Index column = linear; column < size; ++column)
+        set(column, along *= v, c == 2 ? across *= v : across);
     }
     set(size, record.y.segment(first, count).real(), record.y.segment(first, count).imag());
-    for (Index j = 0; j < linear; ++j) block.col(size).head(c * count) -= fit.linear[j] * block.col(j).head(c * count);
+    for (Index j = 0; j < linear; ++j)
+      block.col(size).head(c * count) -= fit.linear[j] * block.col(j).head(c * count);
     add_gram(block.topRows(c * count), sums);
   }
   mirror(sums);
   fit.gram = sums.topLeftCorner(size, size);
   fit.gradient = sums.col(size).head(size);
-  const Vector change = solve_factored<double>(ridged_cholesky<double>(fit.gram.topLeftCorner(linear, linear), 1e-12), fit.gradient.head(linear));
+  const Vector change =
+      solve_factored<double>(ridged_cholesky<double>(fit.gram.topLeftCorner(linear, linear), 1e-12),
+                             fit.gradient.head(linear));
   fit.linear += change;
-  fit.rss = std::max({sums(size, size) - change.dot(fit.gradient.head(linear)), 1e-10 * sums(size, size), record.floor});
+  fit.rss = std::max({sums(size, size) - change.dot(fit.gradient.head(linear)),
+                      1e-10 * sums(size, size), record.floor});
   fit.gradient -= product<double>(fit.gram.leftCols(linear), change);
 }
 
@@ -84,7 +90,8 @@ void evaluate(Context& context, const Record<Scalar>& record, Index window, Fit&
 
 Vector shifted(Vector phase, double shift) {
   for (Index lowest = 0; lowest < phase.size(); ++lowest) {
-    for (Index m = phase.size() - 2; m >= std::max<Index>(lowest - 1, 0); --m) phase[m] += shift * phase[m + 1];
+    for (Index m = phase.size() - 2; m >= std::max<Index>(lowest - 1, 0); --m)
+      phase[m] += shift * phase[m + 1];
   }
   return phase;
 }
@@ -102,7 +109,8 @@ Vec<Complex> waveform(const Vector& phase, Index n_samples) {
 }
 
 template <typename Scalar>
-Fit refine(Context& context, const Record<Scalar>& record, Vector phase, Index window, double tolerance) {
+Fit refine(Context& context, const Record<Scalar>& record, Vector phase, Index window,
+           double tolerance) {
   const Index degree = phase.size(), linear = record.n_trend() + (degree ? 2 : 0);
   const double nats = kParts<Scalar> * window / 2.0;
   Fit fit;
@@ -112,12 +120,15 @@ Fit refine(Context& context, const Record<Scalar>& record, Vector phase, Index w
   evaluate(context, record, window, fit);
   evaluate(context, record, window, fit);
   double damping = 1e-13;
-  for (int step = 0; degree && step < kMostSteps && fit.rss > record.floor && damping < 1e3; ++step) {
-    const Vector change = solve_factored<double>(ridged_cholesky<double>(fit.gram, damping), fit.gradient);
+  for (int step = 0; degree && step < kMostSteps && fit.rss > record.floor && damping < 1e3;
+       ++step) {
+    const Vector change =
+        solve_factored<double>(ridged_cholesky<double>(fit.gram, damping), fit.gradient);
     if (!(nats * change.dot(fit.gradient) / fit.rss > tolerance)) break;
     Fit next = fit;
     next.linear += change.head(linear);
-    for (Index m = 0; m < degree; ++m) next.phase[m] += change[linear + m] * std::pow(2.0 / record.size(), m + 1);
+    for (Index m = 0; m < degree; ++m)
+      next.phase[m] += change[linear + m] * std::pow(2.0 / record.size(), m + 1);
     next.phase = confined(next.phase, record.options);
     evaluate(context, record, window, next);
     damping = next.rss < fit.rss ? std::max(damping / 100, 1e-13) : std::max(damping * 10, 0.01);

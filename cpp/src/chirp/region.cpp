@@ -32,9 +32,10 @@ Region::Region(Index n_samples, bool is_real, Index degree, const Options& optio
   if (degree == 1) return;
   // Most of the work belongs to the cubic search. A real record's is halved by symmetry, which
   // must not buy it a wider one: its aliases are the same.
-  const double budget = (has_bounds_ ? kBoundedBudget : kBudget) / (degree == 2 ? 4 : 1);
+  const double budget = (has_bounds_ ? kBoundedBudget : kBudget) / (degree == 2 ? 6 : 1);
   whole_cell = true;
-  whole_cell = cost(n_samples) * (is_real && !has_bounds_ ? 2 : 1) <= budget / (has_bounds_ ? 40 : 1);
+  whole_cell =
+      cost(n_samples) * (is_real && !has_bounds_ ? 2 : 1) <= budget / (has_bounds_ ? 40 : 1);
   const double least = kLeastWindow * std::min(2 * half_, 16 * std::sqrt(2 * half_));
   while (cost(window) > budget) {
     window -= 2 * (window / 40 + 1);  // keeps the window centred
@@ -84,14 +85,16 @@ double Region::volume() const {
   if (degree < 3) return of_omega * (degree == 2 ? width(alphas(0)) : 1);
   constexpr int kPoints = 16;
   double total = 0;
-  for (int i = 0; i < kPoints; ++i) total += width(alphas(betas().first + width(betas()) * (i + 0.5) / kPoints));
+  for (int i = 0; i < kPoints; ++i)
+    total += width(alphas(betas().first + width(betas()) * (i + 0.5) / kPoints));
   return of_omega * width(betas()) * total / kPoints;
 }
 
 double Region::cost(Index length) const {
   const double of_beta = width(betas());
   const double of_alpha = volume() / width(omegas(0, 0)) / (degree == 3 ? of_beta : 1);
-  return (of_alpha / alpha_step(length) + 1) * (of_beta / beta_step(length) + 1) * transform_size(length);
+  return (of_alpha / alpha_step(length) + 1) * (of_beta / beta_step(length) + 1) *
+         transform_size(length);
 }
 
 }  // namespace modelorder::chirp

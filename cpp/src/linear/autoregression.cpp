@@ -10,7 +10,8 @@
 namespace modelorder::linear {
 namespace {
 
-// Nats for a degree of trend, on top of BIC. A random walk gains about this much from one by chance.
+// Nats for a degree of trend, on top of BIC. A random walk gains about this much from one by
+// chance.
 constexpr double kTrendPrice = 4;
 // A trend is tried if the record's thirds differ by this share of its energy.
 constexpr double kTrendShare = 0.01;
@@ -18,20 +19,24 @@ constexpr double kTrendShare = 0.01;
 constexpr double kLeastComplete = 0.25;
 
 template <typename Scalar>
-Vec<Scalar> reflections(Context& context, const Detrended<Scalar>& data, Index lags, Method method) {
-  if (method != Method::kYuleWalker) return burg<Scalar>(context, data.x.col(0), lags, data.history).reflection;
+Vec<Scalar> reflections(Context& context, const Detrended<Scalar>& data, Index lags,
+                        Method method) {
+  if (method != Method::kYuleWalker)
+    return burg<Scalar>(context, data.x.col(0), lags, data.history).reflection;
   Vec<Scalar> products = lag_products<Scalar>(context, data.x.col(0), lags);
   if (!data.history.empty()) {
     // Scale each lag up to the number of pairs that an unbroken record would have.
     const Index n = data.x.rows();
     const Vector present = Vector::NullaryExpr(n, [&](Index t) { return data.history[t] >= 0; });
-    products.array() *= Array::LinSpaced(lags + 1, n, n - lags) / lag_products<double>(context, present, lags).array().max(1);
+    products.array() *= Array::LinSpaced(lags + 1, n, n - lags) /
+                        lag_products<double>(context, present, lags).array().max(1);
   }
   return levinson<Scalar>(products);
 }
 
 template <typename Scalar>
-LagEvidence lattice_evidence(Context& context, const Detrended<Scalar>& data, Index max_lag, Method method) {
+LagEvidence lattice_evidence(Context& context, const Detrended<Scalar>& data, Index max_lag,
+                             Method method) {
   constexpr Index c = kParts<Scalar>;
   const Index n = data.complete(0), n_trend = data.degree + 1;
   const Vec<Scalar> reflection = reflections(context, data, max_lag, method);
@@ -41,14 +46,16 @@ LagEvidence lattice_evidence(Context& context, const Detrended<Scalar>& data, In
   const Array logs = floored(energies, n * abs2(data.rounding[0])).log();
   const Index count = logs.size();
   const Array orders = Array::LinSpaced(count, 0, count - 1), used = c * (orders + n_trend);
-  const Array left = Array::NullaryExpr(count - 1, [&](Index k) { return data.complete(k + 1) - n_trend; });
+  const Array left =
+      Array::NullaryExpr(count - 1, [&](Index k) { return data.complete(k + 1) - n_trend; });
 
   LagEvidence evidence;
   evidence.resize(max_lag + 1);
   evidence.n_samples = n;
   evidence.exact = count <= max_lag;
   const double log_n = std::log(n);
-  evidence.log_likelihood.head(count) = gaussian_log_likelihood(1, n, c, data.units[0]) - c * n / 2.0 * logs;
+  evidence.log_likelihood.head(count) =
+      gaussian_log_likelihood(1, n, c, data.units[0]) - c * n / 2.0 * logs;
   evidence.n_parameters.head(count) = used + 1;
   evidence.map_penalty.head(count) = used / 2 * log_n;
   // The lags' Toeplitz matrix has the product of the lower orders' variances as its determinant.
@@ -63,8 +70,9 @@ LagEvidence lattice_evidence(Context& context, const Detrended<Scalar>& data, In
 
 // Burg's method does not see a noise-free recursion. Least squares does, and on any short stretch.
 template <typename Scalar>
-std::optional<LagEvidence> exact_recursion(Context& context, const Table<Scalar>& y, const Detrended<Scalar>& data,
-                                           Index max_lag, double precision) {
+std::optional<LagEvidence> exact_recursion(Context& context, const Table<Scalar>& y,
+                                           const Detrended<Scalar>& data, Index max_lag,
+                                           double precision) {
   Index lags = max_lag;
   while (lags > 0 && data.complete(lags) < lags + data.degree + 6) --lags;
   if (lags == 0) return {};
@@ -81,23 +89,27 @@ std::optional<LagEvidence> exact_recursion(Context& context, const Table<Scalar>
 }
 
 template <typename Scalar>
-AutoregressionEvidence at_degree(Context& context, const Table<Scalar>& y, const Detrended<Scalar>& data, const LagOptions& options) {
+AutoregressionEvidence at_degree(Context& context, const Table<Scalar>& y,
+                                 const Detrended<Scalar>& data, const LagOptions& options) {
   const Index width = y.cols();
   const auto affordable = [&](Index lags) {
     const Index rows = data.complete(lags);
-    return rows >= kLeastComplete * data.complete(0) && rows >= (lags + 1) * width + data.degree + 2;
+    return rows >= kLeastComplete * data.complete(0) &&
+           rows >= (lags + 1) * width + data.degree + 2;
   };
   Index max_lag = options.max_lag;
   while (options.flexible && max_lag > options.min_lag && !affordable(max_lag)) --max_lag;
   Method method = width > 1 ? Method::kLeastSquares : options.method;
   if (method == Method::kBest) {
-    std::optional<LagEvidence> exact = exact_recursion(context, y, data, max_lag, options.precision);
+    std::optional<LagEvidence> exact =
+        exact_recursion(context, y, data, max_lag, options.precision);
     if (exact) return {*std::move(exact), data.degree, Index(Method::kLeastSquares)};
     method = Method::kBurg;
   }
   for (;;) {
-    LagEvidence evidence = method == Method::kLeastSquares ? lagged_evidence(context, data, max_lag)
-                                                           : lattice_evidence(context, data, max_lag, method);
+    LagEvidence evidence = method == Method::kLeastSquares
+                               ? lagged_evidence(context, data, max_lag)
+                               : lattice_evidence(context, data, max_lag, method);
     Index best, further = std::min(2 * max_lag, options.reach);
     evidence.scores.minCoeff(&best);
     const bool near_cap = !evidence.exact && 4 * best >= 3 * max_lag;
@@ -112,8 +124,11 @@ bool may_have_trend(const Detrended<Scalar>& data) {
   const Index third = data.x.rows() / 3;
   for (Index j = 0; j < data.x.cols(); ++j) {
     double spread = 0;
-    for (Index part = 0; part < 3; ++part) spread += abs2(data.x.col(j).segment(part * third, third).sum()) / third;
-    if (spread > std::max(kTrendShare, 3 * kTrendPrice / data.x.rows()) * data.x.col(j).squaredNorm()) return true;
+    for (Index part = 0; part < 3; ++part)
+      spread += abs2(data.x.col(j).segment(part * third, third).sum()) / third;
+    if (spread >
+        std::max(kTrendShare, 3 * kTrendPrice / data.x.rows()) * data.x.col(j).squaredNorm())
+      return true;
   }
   return false;
 }
@@ -121,7 +136,8 @@ bool may_have_trend(const Detrended<Scalar>& data) {
 }  // namespace
 
 template <typename Scalar>
-AutoregressionEvidence autoregression_evidence(Context& context, const Table<Scalar>& y, const LagOptions& options) {
+AutoregressionEvidence autoregression_evidence(Context& context, const Table<Scalar>& y,
+                                               const LagOptions& options) {
   Detrended<Scalar> data(y, options.min_degree, options.precision);
   AutoregressionEvidence best = at_degree(context, y, data, options);
   // Least squares has a sample that depends on the cap, so every degree must share one.
@@ -131,7 +147,9 @@ AutoregressionEvidence autoregression_evidence(Context& context, const Table<Sca
   fixed.reach = 0;
   const double price = kParts<Scalar> * y.cols() * std::log(y.rows()) / 2 + kTrendPrice * y.cols();
   for (Index degree = options.min_degree + 1; degree <= options.max_degree; ++degree) {
-    if (best.exact || !may_have_trend(data) || data.complete(fixed.max_lag) < (fixed.max_lag + 1) * y.cols() + degree + 2) break;
+    if (best.exact || !may_have_trend(data) ||
+        data.complete(fixed.max_lag) < (fixed.max_lag + 1) * y.cols() + degree + 2)
+      break;
     data = Detrended<Scalar>(y, degree, options.precision);
     AutoregressionEvidence next = at_degree(context, y, data, fixed);
     next.scores.array() += price * (degree - options.min_degree);
@@ -141,14 +159,17 @@ AutoregressionEvidence autoregression_evidence(Context& context, const Table<Sca
 }
 
 template <typename Scalar>
-LagFit<Scalar> fit_autoregression(Context& context, const Table<Scalar>& y, Index lags, Method method, Index degree) {
+LagFit<Scalar> fit_autoregression(Context& context, const Table<Scalar>& y, Index lags,
+                                  Method method, Index degree) {
   const Detrended<Scalar> data(y, degree, kEpsilon);
   if (method == Method::kLeastSquares) return lagged_fit(context, data, lags);
   const Vec<Scalar> reflection = reflections(context, data, lags, method);
   Vec<Scalar> filter = Vec<Scalar>::Unit(lags + 1, 0);
   for (Index m = 1; m <= lags; ++m) step_up(filter, m, reflection[m - 1]);
-  const double variance = data.x.squaredNorm() / data.complete(0) * (1 - reflection.array().abs2()).prod();
-  LagFit<Scalar> fit{-filter.tail(lags), Matrix(lags, 1), data.level, Mat<Scalar>::Zero(degree + 1, 1),
+  const double variance =
+      data.x.squaredNorm() / data.complete(0) * (1 - reflection.array().abs2()).prod();
+  LagFit<Scalar> fit{-filter.tail(lags), Matrix(lags, 1), data.level,
+                     Mat<Scalar>::Zero(degree + 1, 1),
                      Mat<Scalar>::Constant(1, 1, data.units[0] * std::sqrt(variance))};
   // The diagonal of the inverse Toeplitz matrix, by the Gohberg-Semencul formula.
   const double rows = std::max<Index>(data.complete(lags), 1);
@@ -160,8 +181,10 @@ LagFit<Scalar> fit_autoregression(Context& context, const Table<Scalar>& y, Inde
   return fit;
 }
 
-template AutoregressionEvidence autoregression_evidence(Context&, const Table<double>&, const LagOptions&);
-template AutoregressionEvidence autoregression_evidence(Context&, const Table<Complex>&, const LagOptions&);
+template AutoregressionEvidence autoregression_evidence(Context&, const Table<double>&,
+                                                        const LagOptions&);
+template AutoregressionEvidence autoregression_evidence(Context&, const Table<Complex>&,
+                                                        const LagOptions&);
 template LagFit<double> fit_autoregression(Context&, const Table<double>&, Index, Method, Index);
 template LagFit<Complex> fit_autoregression(Context&, const Table<Complex>&, Index, Method, Index);
 

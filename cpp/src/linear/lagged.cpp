@@ -49,23 +49,27 @@ Mat<Scalar> lagged_gram(Context& context, const Detrended<Scalar>& data, const A
       const Index count = std::min(kCacheRows, start + total - first);
       trend.setOnes(count, at.n_trend);
       for (Index m = 1; m < at.n_trend; ++m) {
-        trend.col(m) = trend.col(m - 1).array() * Array::LinSpaced(count, data.time(first), data.time(first + count - 1));
+        trend.col(m) = trend.col(m - 1).array() *
+                       Array::LinSpaced(count, data.time(first), data.time(first + count - 1));
       }
       gram.topLeftCorner(at.n_trend, at.n_trend) += trend.adjoint().lazyProduct(trend);
       for (Index row = 0; row < size; ++row) {
         const auto past = data.x.col(row % n).segment(first - row / n, count);
-        for (Index b = 0; b < n; ++b) lagged(row, b) += past.dot(data.x.col(b).segment(first, count));
+        for (Index b = 0; b < n; ++b)
+          lagged(row, b) += past.dot(data.x.col(b).segment(first, count));
         for (Index m = 0; m < at.n_trend; ++m) mixed(row, m) += past.dot(trend.col(m));
       }
     }
     for (const auto& [row, sign] : {std::pair(start, 1.0), std::pair(start + total, -1.0)}) {
       for (Index i = 0; i < edge.size(); ++i) edge[i] = conj(data.x(row - 1 - i / n, i % n));
       for (Index j = 0; j < edge.size(); ++j) {
-        lagged.col(n + j).tail(edge.size() - j) += sign * conj(edge[j]) * edge.tail(edge.size() - j);
+        lagged.col(n + j).tail(edge.size() - j) +=
+            sign * conj(edge[j]) * edge.tail(edge.size() - j);
       }
     }
   }
-  for (Index j = n; j < size; ++j) lagged.col(j).tail(size - j) += lagged.col(j - n).segment(j - n, size - j);
+  for (Index j = n; j < size; ++j)
+    lagged.col(j).tail(size - j) += lagged.col(j - n).segment(j - n, size - j);
   mirror(lagged);
   Indices order(size);
   std::iota(order.begin(), order.end(), 0);
@@ -86,17 +90,23 @@ Mat<Scalar> lagged_factor(Context& context, const Detrended<Scalar>& data, const
     for (Index i = 0; i < block.rows(); ++i) {
       const Index t = rows[first + i];
       for (Index m = 0; m < at.n_trend; ++m) block(i, m) = m ? block(i, m - 1) * data.time(t) : 1;
-      for (Index lag = 0; lag <= at.lags; ++lag) block.row(i).segment(at.of_lag(lag), at.width) = data.x.row(t - lag);
+      for (Index lag = 0; lag <= at.lags; ++lag)
+        block.row(i).segment(at.of_lag(lag), at.width) = data.x.row(t - lag);
     }
   };
-  return factor_by_reflections<Scalar>(context, {length(rows), at.count(), fill}, 1e-3 * kExactRecursion);
+  return factor_by_reflections<Scalar>(context, {length(rows), at.count(), fill},
+                                       1e-3 * kExactRecursion);
 }
 
 }  // namespace
 
 template <typename Scalar>
 Detrended<Scalar>::Detrended(Mat<Scalar> values, Index degree, double precision)
-    : x(std::move(values)), degree(degree), level(Mat<Scalar>::Zero(degree + 1, x.cols())), units(x.cols()), rounding(x.cols()) {
+    : x(std::move(values)),
+      degree(degree),
+      level(Mat<Scalar>::Zero(degree + 1, x.cols())),
+      units(x.cols()),
+      rounding(x.cols()) {
   const Index n = x.rows();
   Array present;
   if (is_missing(x.sum()) && x.hasNaN()) {
@@ -112,7 +122,8 @@ Detrended<Scalar>::Detrended(Mat<Scalar> values, Index degree, double precision)
   if (degree > 0 || (degree == 0 && present.size())) {
     basis.setOnes(n, degree + 1);
     if (present.size()) basis.col(0) = present.cast<Scalar>();
-    for (Index m = 1; m <= degree; ++m) basis.col(m) = basis.col(m - 1).array() * Array::LinSpaced(n, time(0), time(n - 1));
+    for (Index m = 1; m <= degree; ++m)
+      basis.col(m) = basis.col(m - 1).array() * Array::LinSpaced(n, time(0), time(n - 1));
     factor = ridged_cholesky<Scalar>(inner_product<Scalar>(basis, basis));
   }
   for (Index j = 0; j < x.cols(); ++j) {
@@ -120,7 +131,8 @@ Detrended<Scalar>::Detrended(Mat<Scalar> values, Index degree, double precision)
     x.col(j) *= 1 / size;
     if (degree == 0 && basis.size() == 0) x.col(j).array() -= level(0, j) = x.col(j).mean();
     for (int pass = 0; basis.size() && pass < 2; ++pass) {
-      const Vec<Scalar> change = solve_factored<Scalar>(factor, inner_product<Scalar>(basis, x.col(j)));
+      const Vec<Scalar> change =
+          solve_factored<Scalar>(factor, inner_product<Scalar>(basis, x.col(j)));
       x.col(j) -= product<Scalar>(basis, change);
       level.col(j) += change;
     }
@@ -149,7 +161,8 @@ LagEvidence lagged_evidence(Context& context, const Detrended<Scalar>& data, Ind
   LagEvidence evidence;
   const auto own = factor.bottomRows(n);
   const Array energies = own.rightCols(at.count() - at.n_trend).rowwise().squaredNorm();
-  const Array floors = (abs2(kExactRecursion) * energies).max(16 * rows * data.rounding.array().square());
+  const Array floors =
+      (abs2(kExactRecursion) * energies).max(16 * rows * data.rounding.array().square());
   Mat<Scalar> scatter = Mat<Scalar>::Zero(n, n);
   for (Index k = max_lag; k >= 0; --k) {
     const auto unused = own.middleCols(at.n_trend + n * k, n);
@@ -167,12 +180,14 @@ LagEvidence lagged_evidence(Context& context, const Detrended<Scalar>& data, Ind
   for (Index k = 0, j = 0; k < count; ++k) {
     const double used = at.n_trend + n * k;
     for (; j < used; ++j) of_columns += std::log(abs2(factor(j, j)) + kTiny);
-    evidence.log_likelihood[k] = n * gaussian_log_likelihood(1, rows, c, 1) - c * rows * (of_noise[k] / 2 + of_units);
+    evidence.log_likelihood[k] =
+        n * gaussian_log_likelihood(1, rows, c, 1) - c * rows * (of_noise[k] / 2 + of_units);
     evidence.n_parameters[k] = c * n * used + n + c * n * (n - 1) / 2.0;
     evidence.map_penalty[k] = c * n * used / 2 * log_rows;
     // With the data in noise deviations, each lag's columns are divided by the noise's root.
-    evidence.log_determinant[k] = c * n * (of_columns - k * (of_noise[k] - n * log_rows) + used * std::log(c)) +
-                                  std::log(c * rows / 2.0);
+    evidence.log_determinant[k] =
+        c * n * (of_columns - k * (of_noise[k] - n * log_rows) + used * std::log(c)) +
+        std::log(c * rows / 2.0);
   }
 
   // Rao's root of Wilks' determinant ratio follows the Beta law of a single series' energy ratio.
@@ -181,7 +196,8 @@ LagEvidence lagged_evidence(Context& context, const Detrended<Scalar>& data, Ind
   const Array left = (root * (spare - 0.5) - n * n / 2.0 + 1).max(0.5);
   const StepPrior prior{kLagPrior.shape * n * n, kLagPrior.gap};
   const StepRule rule(Array::Constant(count - 1, c * n * n), c * left, prior);
-  evidence.scores.head(count) = -rule.log_evidence(of_noise.head(count) / root).array() - evidence.log_likelihood[0];
+  evidence.scores.head(count) =
+      -rule.log_evidence(of_noise.head(count) / root).array() - evidence.log_likelihood[0];
   return evidence;
 }
 
@@ -196,15 +212,24 @@ LagFit<Scalar> lagged_fit(Context& context, const Detrended<Scalar>& data, Index
   const Index n = at.width, used = at.count() - n, rows = data.complete(lags);
   Mat<Scalar> factor = lagged_factor(context, data, at);
   // A dependent column's coefficient is zero, and so is its column of the factor.
-  const Array dependent = (factor.diagonal().head(used).array() == Scalar(0)).template cast<double>();
+  const Array dependent =
+      (factor.diagonal().head(used).array() == Scalar(0)).template cast<double>();
   factor.diagonal().head(used).array() += dependent;
-  const Mat<Scalar> solution = solve_adjoint<Scalar>(factor.topLeftCorner(used, used), factor.bottomLeftCorner(n, used).adjoint());
-  const Array lengths = (dependent > 0).select(kNan, invert_lower<Scalar>(factor.topLeftCorner(used, used)).colwise().norm().transpose().array());
-  const Array deviations = factor.bottomRightCorner(n, n).rowwise().norm() / std::sqrt(std::max<Index>(rows - used, 1));
+  const Mat<Scalar> solution = solve_adjoint<Scalar>(factor.topLeftCorner(used, used),
+                                                     factor.bottomLeftCorner(n, used).adjoint());
+  const Array lengths = (dependent > 0)
+                            .select(kNan, invert_lower<Scalar>(factor.topLeftCorner(used, used))
+                                              .colwise()
+                                              .norm()
+                                              .transpose()
+                                              .array());
+  const Array deviations =
+      factor.bottomRightCorner(n, n).rowwise().norm() / std::sqrt(std::max<Index>(rows - used, 1));
 
-  LagFit<Scalar> fit{solution.bottomRows(n * lags), Matrix(n * lags, n), data.level,
-                     solution.topRows(at.n_trend) * data.units.asDiagonal(),
-                     data.units.asDiagonal() * factor.bottomRightCorner(n, n).conjugate() / std::sqrt(rows)};
+  LagFit<Scalar> fit{
+      solution.bottomRows(n * lags), Matrix(n * lags, n), data.level,
+      solution.topRows(at.n_trend) * data.units.asDiagonal(),
+      data.units.asDiagonal() * factor.bottomRightCorner(n, n).conjugate() / std::sqrt(rows)};
   for (Index row = 0; row < n * lags; ++row) {
     const Array ratios = data.units / data.units[row % n];
     fit.coefficients.row(row).array() *= ratios.transpose();

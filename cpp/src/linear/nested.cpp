@@ -12,7 +12,8 @@ constexpr double kLeastNew = 1e-7;
 // Folds `block` into the upper-triangular `upper`, destroying it. Column j is passed over if no
 // more than least[j] of it is left.
 template <typename Scalar>
-void reflect(Context& context, Eigen::Ref<Mat<Scalar>> block, const Vector& least, Mat<Scalar>& upper) {
+void reflect(Context& context, Eigen::Ref<Mat<Scalar>> block, const Vector& least,
+             Mat<Scalar>& upper) {
   for (Index j = 0; j < block.cols(); ++j) {
     if (j % 16 == 15) context.checkpoint();
     const double below = block.col(j).squaredNorm(), pivot = std::real(upper(j, j));
@@ -47,7 +48,8 @@ std::optional<Mat<Scalar>> factor_from_gram(Mat<Scalar> gram) {
 }
 
 template <typename Scalar>
-Mat<Scalar> factor_by_reflections(Context& context, const Columns<Scalar>& columns, double tolerance) {
+Mat<Scalar> factor_by_reflections(Context& context, const Columns<Scalar>& columns,
+                                  double tolerance) {
   const Index k = columns.count;
   Mat<Scalar> upper = Mat<Scalar>::Zero(k, k), block(std::min(kBlockRows, columns.rows), k);
   const Vector none = Vector::Constant(k, kTiny);
@@ -69,7 +71,8 @@ Mat<Scalar> factor_by_reflections(Context& context, const Columns<Scalar>& colum
 template <typename Scalar>
 Vector tail_energies(VecRef<Scalar> coordinates) {
   Vector energies = Vector::Zero(coordinates.size() + 1);
-  for (Index j = coordinates.size() - 1; j >= 0; --j) energies[j] = energies[j + 1] + abs2(coordinates[j]);
+  for (Index j = coordinates.size() - 1; j >= 0; --j)
+    energies[j] = energies[j + 1] + abs2(coordinates[j]);
   return energies;
 }
 
@@ -111,7 +114,8 @@ NestedDesign<Scalar>::NestedDesign(Context& context, Columns<Scalar> columns, bo
   factor_ = *std::move(factor);
   if (!serial_) return;
   mirror(rough);
-  roughness_ = solve_lower<Scalar>(factor_, solve_lower<Scalar>(factor_, rough.topLeftCorner(k, k)).adjoint());
+  roughness_ = solve_lower<Scalar>(
+      factor_, solve_lower<Scalar>(factor_, rough.topLeftCorner(k, k)).adjoint());
   first_ = solve_lower<Scalar>(factor_, first_.head(k));
   last_ = solve_lower<Scalar>(factor_, last_.head(k));
 }
@@ -125,7 +129,8 @@ Projection<Scalar> NestedDesign<Scalar>::project(Context& context, const Vec<Sca
     const Index count = block.rows() - lead;
     products.noalias() += block.block(lead, 0, count, k).adjoint() * y.segment(first + lead, count);
   });
-  const Vec<Scalar> z = solve_lower<Scalar>(factor_, products), coefficients = solve_adjoint<Scalar>(factor_, z);
+  const Vec<Scalar> z = solve_lower<Scalar>(factor_, products),
+                    coefficients = solve_adjoint<Scalar>(factor_, z);
   double energy = 0, step_energy = 0;
   Scalar ends[2] = {};
   products.setZero();
@@ -134,7 +139,8 @@ Projection<Scalar> NestedDesign<Scalar>::project(Context& context, const Vec<Sca
     residual = y.segment(first, count);
     residual.noalias() -= block.leftCols(k) * coefficients;
     energy += residual.tail(count - lead).squaredNorm();
-    products.noalias() += block.block(lead, 0, count - lead, k).adjoint() * residual.tail(count - lead);
+    products.noalias() +=
+        block.block(lead, 0, count - lead, k).adjoint() * residual.tail(count - lead);
     if (!serial_) return;
     if (first == 0) ends[0] = residual[0];
     ends[1] = residual[count - 1];
@@ -147,10 +153,12 @@ Projection<Scalar> NestedDesign<Scalar>::project(Context& context, const Vec<Sca
   const Vec<Scalar> correction = solve_lower<Scalar>(factor_, products);
   Projection<Scalar> projection;
   projection.coordinates.resize(k + 1);
-  projection.coordinates << z + correction, std::sqrt(std::max(energy - correction.squaredNorm(), 0.0));
+  projection.coordinates << z + correction,
+      std::sqrt(std::max(energy - correction.squaredNorm(), 0.0));
   if (!serial_) return projection;
   const double scale = 1 / std::sqrt(energy + kTiny);
-  for (Vec<Scalar>* member : {&projection.roughness, &projection.first, &projection.last}) member->resize(k + 1);
+  for (Vec<Scalar>* member : {&projection.roughness, &projection.first, &projection.last})
+    member->resize(k + 1);
   projection.roughness << scale * solve_lower<Scalar>(factor_, rough), abs2(scale) * step_energy;
   projection.first << first_, scale * conj(ends[0]);
   projection.last << last_, scale * conj(ends[1]);
@@ -158,13 +166,16 @@ Projection<Scalar> NestedDesign<Scalar>::project(Context& context, const Vec<Sca
 }
 
 template <typename Scalar>
-Mat<Scalar> NestedDesign<Scalar>::whitened_factor(const Projection<Scalar>& projection, double rho) const {
+Mat<Scalar> NestedDesign<Scalar>::whitened_factor(const Projection<Scalar>& projection,
+                                                  double rho) const {
   // |whitened x|^2 = (1 - rho)^2 |x|^2 + rho |differences|^2 + rho (1 - rho) |end samples|^2.
   const Index k = size();
   if (rho == 0) return Mat<Scalar>::Identity(k + 1, k + 1);
   Mat<Scalar> gram(k + 1, k + 1);
   for (Index j = 0; j <= k; ++j) {
-    gram.col(j) = rho * (1 - rho) * (projection.first * conj(projection.first[j]) + projection.last * conj(projection.last[j]));
+    gram.col(j) =
+        rho * (1 - rho) *
+        (projection.first * conj(projection.first[j]) + projection.last * conj(projection.last[j]));
     gram(j, j) += abs2(1 - rho);
   }
   gram.topLeftCorner(k, k) += rho * roughness_;

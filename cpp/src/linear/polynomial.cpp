@@ -17,7 +17,8 @@ struct Correlation {
 };
 
 // Points for a prior uniform in arcsin(rho), in which every value is known equally well. They are
-// close around the residual's own correlation, and widen toward one, where too low a degree puts it.
+// close around the residual's own correlation, and widen toward one, where too low a degree puts
+// it.
 std::vector<Correlation> correlations(double estimate, Index n, double white_prior) {
   std::vector<Correlation> points;
   if (white_prior > 0) points.push_back({0, std::log(white_prior)});
@@ -32,10 +33,12 @@ std::vector<Correlation> correlations(double estimate, Index n, double white_pri
 }
 
 template <typename Scalar>
-Projection<Scalar> project(Context& context, const PolynomialDesign<Scalar>& design, const Response<Scalar>& data) {
+Projection<Scalar> project(Context& context, const PolynomialDesign<Scalar>& design,
+                           const Response<Scalar>& data) {
   Projection<Scalar> projection = design.nested->project(context, data.y);
   const Array& weight = design.weighting.weight;
-  projection.coordinates[0] += data.mean * (weight.size() ? weight.matrix().norm() : std::sqrt(data.y.size()));
+  projection.coordinates[0] +=
+      data.mean * (weight.size() ? weight.matrix().norm() : std::sqrt(data.y.size()));
   return projection;
 }
 
@@ -49,10 +52,12 @@ PolynomialEvidence polynomial_evidence(Context& context, const PolynomialDesign<
   const Projection<Scalar> projection = project(context, design, data);
   const Index n = data.y.size(), always = options.min_degree >= 0, size = design.nested->size();
   const Index tried = std::min(std::min(size, options.max_degree + 1), n - 1) + 1 - always;
-  const Array plain = floored(tail_energies<Scalar>(projection.coordinates).segment(always, tried), data.floor);
+  const Array plain =
+      floored(tail_energies<Scalar>(projection.coordinates).segment(always, tried), data.floor);
   const Index count = plain.size();
   const Array columns = Array::LinSpaced(count, always, always + count - 1);
-  const StepRule rule(Array::Constant(count - 1, c), c * (n - columns.tail(count - 1)), kLinearPrior);
+  const StepRule rule(Array::Constant(count - 1, c), c * (n - columns.tail(count - 1)),
+                      kLinearPrior);
 
   PolynomialEvidence evidence;
   evidence.resize(std::max(count, options.min_degree + 1));
@@ -61,7 +66,8 @@ PolynomialEvidence polynomial_evidence(Context& context, const PolynomialDesign<
   const bool exact = plain[count - 1] <= std::max(data.floor, kTiny);
   const double white_prior = exact ? 1 : options.white_prior;
   const double estimate = white_prior < 1 ? 1 - std::real(projection.roughness[size]) / 2 : 0;
-  Array total = Array::Constant(count, -kInfinity), white = total, coloured = total, likeliest = total;
+  Array total = Array::Constant(count, -kInfinity), white = total, coloured = total,
+        likeliest = total;
   const double offset = gaussian_log_likelihood(1, n, c, data.unit);
   for (const auto& [rho, log_prior] : correlations(estimate, n, white_prior)) {
     Array logs = plain.log();
@@ -80,10 +86,12 @@ PolynomialEvidence polynomial_evidence(Context& context, const PolynomialDesign<
       const double likelihood = offset + c * (of_start - n / 2.0 * logs[k]);
       if (rho == 0) white[k] = term[k];
       if (rho == 0 || (white_prior == 0 && likelihood > likeliest[k])) likeliest[k] = likelihood;
-      if (rho != 0 && term[k] > coloured[k]) std::tie(coloured[k], evidence.correlation[k]) = std::pair(term[k], rho);
+      if (rho != 0 && term[k] > coloured[k])
+        std::tie(coloured[k], evidence.correlation[k]) = std::pair(term[k], rho);
     }
   }
-  evidence.correlation.head(count) = (white > total - std::log(2.0)).select(0, evidence.correlation.head(count));
+  evidence.correlation.head(count) =
+      (white > total - std::log(2.0)).select(0, evidence.correlation.head(count));
   evidence.scores.head(count) = c * always / 2.0 * std::log(plain[0]) - offset - total;
   evidence.log_likelihood.head(count) = likeliest;
   const double of_noise = white_prior == 0;
@@ -100,11 +108,13 @@ PolynomialEvidence polynomial_evidence(Context& context, const PolynomialDesign<
 
   Index best;
   evidence.scores.minCoeff(&best);
-  const bool room = !exact && size > options.max_degree && options.max_degree < std::min(kHighestDegree, n / 2);
+  const bool room =
+      !exact && size > options.max_degree && options.max_degree < std::min(kHighestDegree, n / 2);
   if (!options.extend || !room || best + kLookAhead < count) return evidence;
   PolynomialOptions further = options;
   further.max_degree = std::min({2 * options.max_degree + 1, kHighestDegree, n / 2});
-  const PolynomialDesign<Scalar> wider(context, design.x, design.weighting, further.max_degree, options.white_prior < 1);
+  const PolynomialDesign<Scalar> wider(context, design.x, design.weighting, further.max_degree,
+                                       options.white_prior < 1);
   return polynomial_evidence<Scalar>(context, wider, y, further);
 }
 
@@ -112,7 +122,8 @@ template <typename Scalar>
 PolynomialFit<Scalar> fit_polynomial(Context& context, VecRef<double> x, VecRef<Scalar> y,
                                      VecRef<double> sigma, Index degree, double correlation) {
   using Wide = std::conditional_t<kIsComplex<Scalar>, std::complex<long double>, long double>;
-  const PolynomialDesign<Scalar> design(context, x, {y, sigma, Scalar()}, std::max<Index>(degree, 0), correlation != 0);
+  const PolynomialDesign<Scalar> design(context, x, {y, sigma, Scalar()},
+                                        std::max<Index>(degree, 0), correlation != 0);
   const Response<Scalar> data(y, design.weighting, true, kEpsilon);
   const Projection<Scalar> projection = project(context, design, data);
   const Index n = data.y.size(), size = design.nested->size(), k = std::min(degree + 1, size);
@@ -143,21 +154,32 @@ PolynomialFit<Scalar> fit_polynomial(Context& context, VecRef<double> x, VecRef<
     shift.col(j) /= design.scale;
   }
   scaled *= (long double)data.unit;
-  const Mat<long double> root = invert_lower<Scalar>(factor.topLeftCorner(k, k)).real().transpose().template cast<long double>();
+  const Mat<long double> root = invert_lower<Scalar>(factor.topLeftCorner(k, k))
+                                    .real()
+                                    .transpose()
+                                    .template cast<long double>();
   const Mat<long double> in_x = shift.lazyProduct(basis);
   const double deviation = data.unit * std::sqrt(rss / std::max<Index>(n - k, 1));
-  PolynomialFit<Scalar> fit{Vec<Scalar>::Zero(degree + 1), Vector::Constant(degree + 1, kNan),
-                            Vec<Scalar>::Zero(degree + 1), design.centre, design.scale,
+  PolynomialFit<Scalar> fit{Vec<Scalar>::Zero(degree + 1),
+                            Vector::Constant(degree + 1, kNan),
+                            Vec<Scalar>::Zero(degree + 1),
+                            design.centre,
+                            design.scale,
                             data.unit * std::sqrt(rss / n / (1 - abs2(correlation)))};
   fit.coefficients.head(k) = shift.cast<Wide>().lazyProduct(scaled).template cast<Scalar>();
-  fit.errors.head(k) = (in_x.lazyProduct(root).rowwise().norm() * (long double)deviation).cast<double>();
+  fit.errors.head(k) =
+      (in_x.lazyProduct(root).rowwise().norm() * (long double)deviation).cast<double>();
   fit.scaled.head(k) = scaled.template cast<Scalar>();
   return fit;
 }
 
-template PolynomialEvidence polynomial_evidence<double>(Context&, const PolynomialDesign<double>&, VecRef<double>, const PolynomialOptions&);
-template PolynomialEvidence polynomial_evidence<Complex>(Context&, const PolynomialDesign<Complex>&, VecRef<Complex>, const PolynomialOptions&);
-template PolynomialFit<double> fit_polynomial<double>(Context&, VecRef<double>, VecRef<double>, VecRef<double>, Index, double);
-template PolynomialFit<Complex> fit_polynomial<Complex>(Context&, VecRef<double>, VecRef<Complex>, VecRef<double>, Index, double);
+template PolynomialEvidence polynomial_evidence<double>(Context&, const PolynomialDesign<double>&,
+                                                        VecRef<double>, const PolynomialOptions&);
+template PolynomialEvidence polynomial_evidence<Complex>(Context&, const PolynomialDesign<Complex>&,
+                                                         VecRef<Complex>, const PolynomialOptions&);
+template PolynomialFit<double> fit_polynomial<double>(Context&, VecRef<double>, VecRef<double>,
+                                                      VecRef<double>, Index, double);
+template PolynomialFit<Complex> fit_polynomial<Complex>(Context&, VecRef<double>, VecRef<Complex>,
+                                                        VecRef<double>, Index, double);
 
 }  // namespace modelorder::linear

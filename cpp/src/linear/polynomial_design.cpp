@@ -49,7 +49,8 @@ Matrix arnoldi(const Vector& t, const Array& weight, Index count, Matrix& recurr
 }  // namespace
 
 template <typename Scalar>
-PolynomialDesign<Scalar>::PolynomialDesign(Context& context, VecRef<double> x, Weighting used, Index degree, bool serial)
+PolynomialDesign<Scalar>::PolynomialDesign(Context& context, VecRef<double> x, Weighting used,
+                                           Index degree, bool serial)
     : x(x), weighting(std::move(used)), t(weighting.select<double>(x)) {
   const Index n = t.size();
   centre = t[0] / 2 + t[n - 1] / 2;
@@ -77,7 +78,8 @@ PolynomialDesign<Scalar>::PolynomialDesign(Context& context, VecRef<double> x, W
       if (weighted) block.col(0).array() *= weighting.weight.segment(first, block.rows());
       for (Index j = 0; j + 1 < block.cols(); ++j) {
         const double before = j ? recurrence_(j - 1, j) : 0, shrink = 1 / recurrence_(j + 1, j);
-        block.col(j + 1) = shrink * ((t.segment(first, block.rows()).array() - recurrence_(j, j)) * block.col(j).array() -
+        block.col(j + 1) = shrink * ((t.segment(first, block.rows()).array() - recurrence_(j, j)) *
+                                         block.col(j).array() -
                                      before * block.col(std::max<Index>(j - 1, 0)).array());
       }
     };
@@ -106,12 +108,14 @@ Mat<long double> PolynomialDesign<Scalar>::in_powers() const {
     if (j == 0) powers(0, 0) = constant_;
     if (j + 1 == k) break;
     powers.col(j + 1).tail(k - 1) = powers.col(j).head(k - 1);
-    for (Index i = 0; i <= j; ++i) powers.col(j + 1) -= powers.col(i) * (long double)recurrence_(i, j);
+    for (Index i = 0; i <= j; ++i)
+      powers.col(j + 1) -= powers.col(i) * (long double)recurrence_(i, j);
     powers.col(j + 1) /= recurrence_(j + 1, j);
   }
   // Those are orthonormal but for rounding or sampling, which the design's factor takes out.
   for (Index j = 0; j < k; ++j) {
-    for (Index i = 0; i < j; ++i) powers.col(j) -= powers.col(i) * (long double)std::real(nested->factor()(j, i));
+    for (Index i = 0; i < j; ++i)
+      powers.col(j) -= powers.col(i) * (long double)std::real(nested->factor()(j, i));
     powers.col(j) /= std::real(nested->factor()(j, j));
   }
   return powers;

@@ -7,8 +7,8 @@
 namespace modelorder::linear {
 
 template <typename Scalar>
-RegressionDesign<Scalar>::RegressionDesign(Context& context, const Table<Scalar>& columns, Weighting weighting,
-                                           bool intercept, double precision)
+RegressionDesign<Scalar>::RegressionDesign(Context& context, const Table<Scalar>& columns,
+                                           Weighting weighting, bool intercept, double precision)
     : weighting_(std::move(weighting)), intercept_(intercept) {
   const Index n = weighting_.kept.empty() ? columns.rows() : length(weighting_.kept);
   const Index k = intercept_ + columns.cols();
@@ -34,7 +34,8 @@ RegressionDesign<Scalar>::RegressionDesign(Context& context, const Table<Scalar>
   // A column was rounded before its mean was taken out, so its error is a share of the whole.
   const Array spreads = basis_.colwise().norm() / std::sqrt(n);
   const double offset = k ? (spreads > 0).select(means_.array().abs() / spreads, 0).maxCoeff() : 0;
-  const Mat<Scalar> factor = factor_by_reflections(context, stream, std::min(rounding * (1 + offset), 1e-3));
+  const Mat<Scalar> factor =
+      factor_by_reflections(context, stream, std::min(rounding * (1 + offset), 1e-3));
   for (Index j = 0; j < k; ++j) {
     if (factor(j, j) != 0.0) independent_.push_back(j);
   }
@@ -48,19 +49,22 @@ RegressionDesign<Scalar>::RegressionDesign(Context& context, const Table<Scalar>
   stream.count = length(independent_);
   nested_.emplace(context, stream, false);
   independent_.resize(nested_->size());
-  factor_ = product<Scalar>(factor_.topLeftCorner(nested_->size(), nested_->size()), nested_->factor());
+  factor_ =
+      product<Scalar>(factor_.topLeftCorner(nested_->size(), nested_->size()), nested_->factor());
 }
 
 template <typename Scalar>
-RegressionEvidence RegressionDesign<Scalar>::evidence(Context& context, VecRef<Scalar> y, const Indices& ends,
-                                                      double precision) const {
+RegressionEvidence RegressionDesign<Scalar>::evidence(Context& context, VecRef<Scalar> y,
+                                                      const Indices& ends, double precision) const {
   constexpr Index c = kParts<Scalar>;
   const Response<Scalar> data(y, weighting_, intercept_, precision);
   const Index n = data.y.size();
   const Vector tails = tail_energies<Scalar>(nested_->project(context, data.y).coordinates);
   Indices ranks;
   for (const Index end : ends) {
-    const Index rank = std::lower_bound(independent_.begin(), independent_.end(), intercept_ + end) - independent_.begin();
+    const Index rank =
+        std::lower_bound(independent_.begin(), independent_.end(), intercept_ + end) -
+        independent_.begin();
     if (rank < n) ranks.push_back(rank);
   }
   const Array rss = floored(tails(ranks), data.floor);
@@ -71,10 +75,12 @@ RegressionEvidence RegressionDesign<Scalar>::evidence(Context& context, VecRef<S
   RegressionEvidence evidence;
   evidence.resize(length(ends));
   evidence.n_samples = n;
-  evidence.scores.head(count) = -StepRule(c * added, c * (n - used.tail(count - 1)), kLinearPrior).log_evidence(rss.log());
+  evidence.scores.head(count) =
+      -StepRule(c * added, c * (n - used.tail(count - 1)), kLinearPrior).log_evidence(rss.log());
   double of_columns = 0;
   for (Index k = 0, j = 0; k < count; ++k) {
-    for (; j < ranks[k]; ++j) of_columns += 2 * std::log(std::real(factor_(j, j)) * units_[independent_[j]]);
+    for (; j < ranks[k]; ++j)
+      of_columns += 2 * std::log(std::real(factor_(j, j)) * units_[independent_[j]]);
     // An order that adds only dependent columns is the order below.
     if (k && added[k - 1] == 0) continue;
     const double log_variance = std::log(rss[k] / n) + 2 * std::log(data.unit);
@@ -86,7 +92,8 @@ RegressionEvidence RegressionDesign<Scalar>::evidence(Context& context, VecRef<S
   }
   evidence.scores.array() -= evidence.log_likelihood[0];
   for (Index j = intercept_; j < units_.size(); ++j) {
-    if (!std::binary_search(independent_.begin(), independent_.end(), j)) evidence.dependent.push_back(j - intercept_);
+    if (!std::binary_search(independent_.begin(), independent_.end(), j))
+      evidence.dependent.push_back(j - intercept_);
   }
   return evidence;
 }
@@ -102,9 +109,11 @@ RegressionFit<Scalar> RegressionDesign<Scalar>::fit(Context& context, VecRef<Sca
   if (intercept_) coefficients[0] += data.mean;
   const double length = data.unit * std::abs(z[k]);
   const Array units = units_(independent_);
-  RegressionFit<Scalar> fit{Vec<Scalar>::Zero(units_.size()), Vector::Constant(units_.size(), kNan), length / std::sqrt(n)};
+  RegressionFit<Scalar> fit{Vec<Scalar>::Zero(units_.size()), Vector::Constant(units_.size(), kNan),
+                            length / std::sqrt(n)};
   fit.coefficients(independent_) = coefficients.array() * (data.unit / units);
-  fit.errors(independent_) = root.rowwise().norm().array() * (length / std::sqrt(std::max<Index>(n - k, 1)) / units);
+  fit.errors(independent_) =
+      root.rowwise().norm().array() * (length / std::sqrt(std::max<Index>(n - k, 1)) / units);
   return fit;
 }
 

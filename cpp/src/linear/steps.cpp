@@ -16,9 +16,10 @@ Vector StepRule::log_evidence(const Array& log_energies) const {
   double earlier = 0;
   for (Index j = 0; j + 1 < log_energies.size(); ++j) {
     if (added_[j] == 0) continue;
-    const double a = std::min(prior_.shape * std::exp((log_energies[j] - log_energies[0]) / 4), left_[j] / 4);
-    const double factor = (left_[j] / 2 - a) * (log_energies[j] - log_energies[j + 1]) -
-                          null_[j] + log_gamma_ratio(a, added_[j] / 2);
+    const double a =
+        std::min(prior_.shape * std::exp((log_energies[j] - log_energies[0]) / 4), left_[j] / 4);
+    const double factor = (left_[j] / 2 - a) * (log_energies[j] - log_energies[j + 1]) - null_[j] +
+                          log_gamma_ratio(a, added_[j] / 2);
     evidence[j + 1] = earlier + factor;
     earlier += log_add(useless, real + factor);
   }

@@ -10,7 +10,8 @@ namespace {
 constexpr int kMostSweeps = 5000;
 // Of the discrepancy, which is -ln L over c N. Per-channel noise converges slowly near its bound.
 constexpr double kEqualTolerance = 1e-14, kPerChannelTolerance = 1e-9;
-// A channel's noise keeps this share of its variance, or the likelihood of a wide table is unbounded.
+// A channel's noise keeps this share of its variance, or the likelihood of a wide table is
+// unbounded.
 constexpr double kLeastUniqueness = 1e-8;
 constexpr double kLeastPower = 1e-6;
 
@@ -23,7 +24,8 @@ constexpr double kSettled = 0.003;
 template <typename Scalar>
 Mat<Scalar> polar(Context& context, const Mat<Scalar>& columns) {
   Mat<Scalar> vectors;
-  const Vector values = hermitian_eigen<Scalar>(context, inner_product<Scalar>(columns, columns), &vectors);
+  const Vector values =
+      hermitian_eigen<Scalar>(context, inner_product<Scalar>(columns, columns), &vectors);
   const Vector roots = values.array().max(kTiny).rsqrt();
   return outer_product<Scalar>(product<Scalar>(columns, vectors * roots.asDiagonal()), vectors);
 }
@@ -35,19 +37,23 @@ struct Factors {
 };
 
 // One sweep, in units where the noise is white. U is first turned within its span, and Lambda set,
-// to their exact best: EM alone would take thousands of sweeps over that where the signal is strong.
-// Returns the discrepancy at that point, and moves `factors` on by the paper's E and M steps.
+// to their exact best: EM alone would take thousands of sweeps over that where the signal is
+// strong. Returns the discrepancy at that point, and moves `factors` on by the paper's E and M
+// steps.
 template <typename Scalar>
-double sweep(Context& context, const Mat<Scalar>& covariance, bool per_channel, Factors<Scalar>& factors) {
+double sweep(Context& context, const Mat<Scalar>& covariance, bool per_channel,
+             Factors<Scalar>& factors) {
   const Vector deviations = (factors.log_noise / 2).exp(), scales = deviations.cwiseInverse();
   const Array variances = covariance.diagonal().real().array() * scales.array().square();
   Mat<Scalar> u = (scales.asDiagonal() * factors.span).colwise().normalized();
-  u = solve_lower<Scalar>(ridged_cholesky<Scalar>(inner_product<Scalar>(u, u), 1e-16), u.adjoint()).adjoint();
+  u = solve_lower<Scalar>(ridged_cholesky<Scalar>(inner_product<Scalar>(u, u), 1e-16), u.adjoint())
+          .adjoint();
   Mat<Scalar> su = scales.asDiagonal() * product<Scalar>(covariance, scales.asDiagonal() * u), turn;
   const Array q = hermitian_eigen<Scalar>(context, inner_product<Scalar>(u, su), &turn);
   su = product<Scalar>(su, turn);
   const Array lambda = (q - 1).max(kLeastPower), p = lambda / (lambda + 1);
-  const double discrepancy = factors.log_noise.sum() + variances.sum() + (lambda.log1p() - p * q).sum();
+  const double discrepancy =
+      factors.log_noise.sum() + variances.sum() + (lambda.log1p() - p * q).sum();
 
   const Mat<Scalar> crossed = su * p.matrix().asDiagonal();
   const Vector powers = p + p * p * q;
@@ -58,8 +64,10 @@ double sweep(Context& context, const Mat<Scalar>& covariance, bool per_channel, 
     noise = noise.max(kLeastUniqueness * variances);
   } else {
     const Mat<Scalar> next = polar<Scalar>(context, crossed.colwise().normalized());
-    const double left = variances.sum() - 2 * std::real(next.cwiseProduct(crossed.conjugate()).sum()) + powers.sum();
-    noise.setConstant(variances.size(), std::max(left, kEpsilon * variances.sum()) / variances.size());
+    const double left = variances.sum() -
+                        2 * std::real(next.cwiseProduct(crossed.conjugate()).sum()) + powers.sum();
+    noise.setConstant(variances.size(),
+                      std::max(left, kEpsilon * variances.sum()) / variances.size());
   }
   factors.span = deviations.asDiagonal() * su;
   factors.log_noise += noise.log();
@@ -67,8 +75,10 @@ double sweep(Context& context, const Mat<Scalar>& covariance, bool per_channel, 
 }
 
 template <typename Scalar>
-double converge(Context& context, const Mat<Scalar>& covariance, bool per_channel, Factors<Scalar>& factors) {
-  const double tolerance = (per_channel ? kPerChannelTolerance : kEqualTolerance) * covariance.rows();
+double converge(Context& context, const Mat<Scalar>& covariance, bool per_channel,
+                Factors<Scalar>& factors) {
+  const double tolerance =
+      (per_channel ? kPerChannelTolerance : kEqualTolerance) * covariance.rows();
   const Array least = (kLeastUniqueness * covariance.diagonal().real().array()).log();
   double best = kInfinity, stretch = 1;
   Factors<Scalar> plain = factors, at_best = factors;
@@ -86,7 +96,8 @@ double converge(Context& context, const Mat<Scalar>& covariance, bool per_channe
     // The noise creeps, so its steps are stretched for as long as that helps.
     plain = factors;
     stretch *= 1.4;
-    factors.log_noise = before.log_noise + (stretch * (plain.log_noise - before.log_noise)).min(2).max(-5);
+    factors.log_noise =
+        before.log_noise + (stretch * (plain.log_noise - before.log_noise)).min(2).max(-5);
     if (per_channel) factors.log_noise = factors.log_noise.max(least);
   }
   factors = at_best;
@@ -96,19 +107,25 @@ double converge(Context& context, const Mat<Scalar>& covariance, bool per_channe
 }  // namespace
 
 template <typename Scalar>
-FactorPath fit_factors(Context& context, const Mat<Scalar>& covariance, Index max_order, bool per_channel) {
+FactorPath fit_factors(Context& context, const Mat<Scalar>& covariance, Index max_order,
+                       bool per_channel) {
   const Index n = covariance.rows();
   const Array variances = covariance.diagonal().real();
-  Factors<Scalar> factors{Mat<Scalar>(n, 0), per_channel ? Array(variances.log()) : Array::Constant(n, std::log(variances.mean()))};
+  Factors<Scalar> factors{Mat<Scalar>(n, 0), per_channel
+                                                 ? Array(variances.log())
+                                                 : Array::Constant(n, std::log(variances.mean()))};
   FactorPath path{Vector(max_order + 1), Matrix(max_order + 1, n)};
   path.discrepancies[0] = factors.log_noise.sum() + n;
   std::mt19937_64 engine;
   for (Index k = 0; k <= max_order; ++k) {
     if (k) {
       factors.span.conservativeResize(n, k);
-      for (Index j = 0; j < n; ++j) factors.span(j, k - 1) = std::exp(factors.log_noise[j] / 2) * gaussian<Scalar>(engine);
+      for (Index j = 0; j < n; ++j)
+        factors.span(j, k - 1) = std::exp(factors.log_noise[j] / 2) * gaussian<Scalar>(engine);
       // A channel whose noise has collapsed cannot recover it, so each order reopens the question.
-      if (per_channel) factors.log_noise = factors.log_noise.max(median(factors.log_noise - variances.log()) + variances.log());
+      if (per_channel)
+        factors.log_noise =
+            factors.log_noise.max(median(factors.log_noise - variances.log()) + variances.log());
       path.discrepancies[k] = converge(context, covariance, per_channel, factors);
     }
     const bool gained = k == 0 || path.discrepancies[k] <= path.discrepancies[k - 1];
@@ -135,7 +152,8 @@ Mat<Scalar> completed(Context& context, const Table<Scalar>& table, bool center)
     for (Index i = 0; i < x.rows(); ++i) {
       if (!is_missing(x(i, j))) seen.push_back(i);
     }
-    const bool varies = std::any_of(seen.begin(), seen.end(), [&](Index i) { return x(i, j) != x(seen[0], j); });
+    const bool varies =
+        std::any_of(seen.begin(), seen.end(), [&](Index i) { return x(i, j) != x(seen[0], j); });
     for (Index i = 0; i < x.rows(); ++i) {
       if (!is_missing(x(i, j))) continue;
       x(i, j) = seen.empty() ? Scalar(0) : x(seen[engine() % seen.size()], j);
@@ -159,13 +177,15 @@ Mat<Scalar> completed(Context& context, const Table<Scalar>& table, bool center)
     Mat<Scalar> axes;
     const Vector spectrum = data.spectrum(context, floor.scales, &axes);
     const Index k = std::min(floor.count, kMostImputed);
-    const double noise = spectrum.tail(spectrum.size() - k).sum() / ((data.dimension - k) * double(data.freedom - k));
+    const double noise = spectrum.tail(spectrum.size() - k).sum() /
+                         ((data.dimension - k) * double(data.freedom - k));
     const Vector scales = floor.scales / std::sqrt(noise);
     Mat<Scalar> loadings = axes.leftCols(k).adjoint();
     if (data.is_wide()) {
       loadings.resize(k, data.dimension);
       data.each_column_block(context, [&](Index first, Mat<Scalar>& block) {
-        loadings.middleCols(first, block.rows()) = product<Scalar>(block, axes.leftCols(k)).adjoint();
+        loadings.middleCols(first, block.rows()) =
+            product<Scalar>(block, axes.leftCols(k)).adjoint();
       });
       loadings = (loadings * scales.asDiagonal()).rowwise().normalized();
     }
@@ -182,9 +202,13 @@ Mat<Scalar> completed(Context& context, const Table<Scalar>& table, bool center)
       const Mat<Scalar> root = ridged_cholesky<Scalar>(precision, 1e-16);
       // A cell's own numbers come first, so that they stay the same as the order changes.
       std::mt19937_64 own(0x9e3779b97f4a7c15ULL * (i + 1));
-      const auto draw = [&](Index count) -> Vec<Scalar> { return Vec<Scalar>::NullaryExpr(count, [&] { return gaussian<Scalar>(own); }); };
+      const auto draw = [&](Index count) -> Vec<Scalar> {
+        return Vec<Scalar>::NullaryExpr(count, [&] { return gaussian<Scalar>(own); });
+      };
       Vec<Scalar> values = draw(hidden.cols());
-      values += inner_product<Scalar>(hidden, solve_adjoint<Scalar>(root, solve_lower<Scalar>(root, product<Scalar>(loadings, seen)) + draw(k)));
+      values += inner_product<Scalar>(
+          hidden, solve_adjoint<Scalar>(
+                      root, solve_lower<Scalar>(root, product<Scalar>(loadings, seen)) + draw(k)));
       for (Index h = 0; h < values.size(); ++h) {
         const Index j = holes[i][h];
         x(i, varying[j]) = data.mean[varying[j]] + data.unit * conj(values[h]) / scales[j];

@@ -10,7 +10,8 @@ namespace {
 
 // The scale of the log-gaps between components; fitted to simulated ones.
 constexpr double kGapScale = 0.15;
-// The prior of k > 0 is (k (p - k) / p) to this power: one component makes more likely, yet a floor remains.
+// The prior of k > 0 is (k (p - k) / p) to this power: one component makes more likely, yet a floor
+// remains.
 constexpr double kCountPower = 1.5;
 // Steps that take the signal out of each column's noise. Ten score the same.
 constexpr int kSharpenings = 3;
@@ -30,11 +31,13 @@ Array log_noise(Context& context, const Observations<Scalar>& data) {
     const Matrix squares = precision.cwiseAbs2();
     const Array diagonal = precision.diagonal().real();
     Array psi = 1 / diagonal;
-    for (int step = 0; step < kSharpenings; ++step) psi *= diagonal / (squares * psi.matrix()).array();
+    for (int step = 0; step < kSharpenings; ++step)
+      psi *= diagonal / (squares * psi.matrix()).array();
     left = (psi * diagonal).pow(1 - 2.0 * n / data.freedom) / diagonal;
   } else {
     // Too few rows to invert: use each column's leverage under a ridge at the noise level.
-    const double ridge = std::max(median(hermitian_eigen<Scalar>(context, gram).head(data.n_eigenvalues())), 1e-14 * n);
+    const double ridge = std::max(
+        median(hermitian_eigen<Scalar>(context, gram).head(data.n_eigenvalues())), 1e-14 * n);
     gram.diagonal().array() += ridge;
     const Mat<Scalar> root = invert_lower<Scalar>(ridged_cholesky<Scalar>(gram));
     if (data.is_wide()) {
@@ -42,8 +45,12 @@ Array log_noise(Context& context, const Observations<Scalar>& data) {
         // The root is triangular, so its first rows need only the first half of each column.
         const Index half = root.rows() / 2;
         left.segment(first, block.rows()) =
-            outer_product<Scalar>(block.leftCols(half), root.topLeftCorner(half, half)).rowwise().squaredNorm() +
-            outer_product<Scalar>(block, root.bottomRows(root.rows() - half)).rowwise().squaredNorm();
+            outer_product<Scalar>(block.leftCols(half), root.topLeftCorner(half, half))
+                .rowwise()
+                .squaredNorm() +
+            outer_product<Scalar>(block, root.bottomRows(root.rows() - half))
+                .rowwise()
+                .squaredNorm();
       });
       left /= energies;
     } else {
@@ -64,7 +71,8 @@ struct Hypothesis {
 };
 
 template <typename Scalar>
-std::vector<Hypothesis<Scalar>> hypotheses(Context& context, const Observations<Scalar>& data, NoiseChoice choice) {
+std::vector<Hypothesis<Scalar>> hypotheses(Context& context, const Observations<Scalar>& data,
+                                           NoiseChoice choice) {
   const Index n = length(data.kept);
   std::vector<Hypothesis<Scalar>> all;
   // Where rows sum to zero, columns have no noise of their own.
@@ -75,10 +83,12 @@ std::vector<Hypothesis<Scalar>> hypotheses(Context& context, const Observations<
   if (!may_differ) return all;
 
   const Array logs = log_noise(context, data);
-  const double information = kParts<Scalar> * data.freedom / 2.0, spread = (1 + logs.square().sum()) / n;
+  const double information = kParts<Scalar> * data.freedom / 2.0,
+               spread = (1 + logs.square().sum()) / n;
   Vector scales = (-logs / 2).exp();
   all.push_back({NoiseModel::kUnequal, scales, data.gram(context, scales),
-                 log_gamma(n / 2.0) - n / 2.0 * std::log(kPi * n * spread) + (n - 1) / 2.0 * std::log(2 * kPi / (information + 1 / spread))});
+                 log_gamma(n / 2.0) - n / 2.0 * std::log(kPi * n * spread) +
+                     (n - 1) / 2.0 * std::log(2 * kPi / (information + 1 / spread))});
   if (choice == NoiseChoice::kUnequal) return all;
 
   Index odd;
@@ -111,8 +121,10 @@ Vector wishart_evidence(const Vector& spectrum, double longer, Index parts) {
   for (Index k = 1; k < p; ++k) {
     removed += parts * log_repulsion(spectrum, k - 1) + a * logs[k - 1];
     const double gap = std::max(logs[k - 1] - logs[k], 1e-14), shape = 1 + (k - 1) * s;
-    const double between = parts * log_gaps - (k - 1) * of_s + log_gamma(shape) + std::log(kGapScale) - shape * std::log(kGapScale + gaps);
-    const double edge = std::log(2 * gap / std::pow(1 + gap, 3)) + kCountPower * std::log(double(k) * (p - k) / p);
+    const double between = parts * log_gaps - (k - 1) * of_s + log_gamma(shape) +
+                           std::log(kGapScale) - shape * std::log(kGapScale + gaps);
+    const double edge =
+        std::log(2 * gap / std::pow(1 + gap, 3)) + kCountPower * std::log(double(k) * (p - k) / p);
     evidence[k] += gap > kTie ? between + edge - removed : -kInfinity;
     log_gaps += std::log(gap);
     gaps += gap;
@@ -141,7 +153,8 @@ Floor fit_floor(Context& context, const Observations<Scalar>& data, NoiseChoice 
       if (parts * (n - k) * (n - k - 1) <= 2 * k) evidence[k] = -kInfinity;
     }
     Index count;
-    const double top = evidence.maxCoeff(&count), total = top + std::log((evidence.array() - top).exp().sum());
+    const double top = evidence.maxCoeff(&count),
+                 total = top + std::log((evidence.array() - top).exp().sum());
     if (noise == NoiseModel::kEqual) best.count_if_equal = count;
     if (noise != NoiseModel::kOneColumn) best.scree = spectrum;
     if (i && !(total > highest)) continue;

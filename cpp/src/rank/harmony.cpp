@@ -22,7 +22,9 @@ double shape_for(double u) {
 }  // namespace
 
 HarmonyState::HarmonyState(const Scaled& problem, Harmony harmony)
-    : harmony(harmony), rho(harmony.form == Form::kLiteral ? 1 : problem.c / problem.weight), lambda(problem.start()) {
+    : harmony(harmony),
+      rho(harmony.form == Form::kLiteral ? 1 : problem.c / problem.weight),
+      lambda(problem.start()) {
   a = a0 = harmony.priors == Priors::kNone ? 1 : kWeakPrior;
   b = b0 = harmony.priors == Priors::kNone ? 0 : kWeakPrior;
 }
@@ -45,19 +47,25 @@ double HarmonyState::functional(const Scaled& problem, const Array& q, double ta
   const Index m = lambda.size();
   const double k = problem.weight, log_noise = std::log(noise);
   const double of_totals = (lambda + noise).log().sum(), of_powers = lambda.log().sum();
-  const double likelihood = -k * (problem.n * problem.log_unit + of_totals + (q / (lambda + noise)).sum() + (problem.n - m) * log_noise + tail / noise);
+  const double likelihood =
+      -k * (problem.n * problem.log_unit + of_totals + (q / (lambda + noise)).sum() +
+            (problem.n - m) * log_noise + tail / noise);
   // The literal form's entropy depends on the units, and takes the mean eigenvalue as its own.
   const double log_kappa = harmony.form == Form::kLiteral ? problem.log_share : 0;
-  const double entropy = k * (m * (std::log(kPi / problem.c) + 1 + log_kappa + log_noise) + of_powers - of_totals);
+  const double entropy =
+      k * (m * (std::log(kPi / problem.c) + 1 + log_kappa + log_noise) + of_powers - of_totals);
   if (harmony.priors == Priors::kNone) return likelihood - rho * entropy;
-  const double prior = m * (a * std::log(b) - log_gamma(a)) - (a - 1) * of_powers - b * lambda.inverse().sum() +
-                       a0 * std::log(b0) - log_gamma(a0) - (a0 - 1) * log_noise - b0 / noise;
+  const double prior = m * (a * std::log(b) - log_gamma(a)) - (a - 1) * of_powers -
+                       b * lambda.inverse().sum() + a0 * std::log(b0) - log_gamma(a0) -
+                       (a0 - 1) * log_noise - b0 / noise;
   return likelihood - rho * entropy + prior;
 }
 
 double HarmonyState::score(const Scaled& problem, const Array& q, double tail) const {
   const double volume = harmony.priors == Priors::kNone ? 0 : problem.log_volume;
-  return (harmony.form == Form::kRepaired ? problem.n_parameters : volume + problem.n_parameters / 2) - functional(problem, q, tail);
+  return (harmony.form == Form::kRepaired ? problem.n_parameters
+                                          : volume + problem.n_parameters / 2) -
+         functional(problem, q, tail);
 }
 
 Vector byy(Context& context, const Spectrum& spectrum, Index count, Harmony harmony) {
@@ -78,7 +86,8 @@ Vector byy(Context& context, const Spectrum& spectrum, Index count, Harmony harm
         changes[i] = state.lambda[i] / before - 1;
         largest = std::max(largest, std::abs(changes[i]));
       }
-      const double before = std::exchange(state.noise, (k * left + state.b0) / (k * problem.n + state.a0 - 1));
+      const double before =
+          std::exchange(state.noise, (k * left + state.b0) / (k * problem.n + state.a0 - 1));
       if (state.has_collapsed()) break;
       if (harmony.priors == Priors::kLearnt) state.learn_priors(changes, state.noise / before - 1);
       if (std::max(largest, std::abs(state.noise / before - 1)) < kTolerance) break;

@@ -61,7 +61,8 @@ template <typename Scalar, typename Emit>
     Lane energy = Lane::Zero(), along = energy;
     for (Index i = k + 1; i < n; ++i) energy += v[i].norm();
     emit(k, v[k].re, energy);
-    const Lane length = energy.sqrt(), head = v[k + 1].norm().sqrt(), scale = (length * (length + head)).inverse();
+    const Lane length = energy.sqrt(), head = v[k + 1].norm().sqrt(),
+               scale = (length * (length + head)).inverse();
     v[k + 1] = v[k + 1].scaled(1 + length / head);
     std::fill(w + k + 1, w + n, Value());
     for (Index j = k + 1; j < n; ++j) {
@@ -94,12 +95,15 @@ void diagonalise(Matrix& diagonals, Matrix& subdiagonals) {
   double* __restrict d = diagonals.data();
   double* __restrict squares = subdiagonals.data();
   for (Index l = 0; l + 1 < n; ++l) {
-    for (int sweep = 0; sweep < kMostSweeps && subdiagonals.col(l).head<kCount>().maxCoeff() > kSmall; ++sweep) {
+    for (int sweep = 0;
+         sweep < kMostSweeps && subdiagonals.col(l).head<kCount>().maxCoeff() > kSmall; ++sweep) {
       double first[kCount], shift[kCount], gamma[kCount], p[kCount], s[kCount];
       for (Index j = 0; j < kCount; ++j) {
         first[j] = squares[l * kCount + j];
         const double half = (d[(l + 1) * kCount + j] - d[l * kCount + j]) / 2;
-        shift[j] = d[l * kCount + j] - first[j] / nonzero(half + std::copysign(std::sqrt(half * half + first[j]), half));
+        shift[j] =
+            d[l * kCount + j] -
+            first[j] / nonzero(half + std::copysign(std::sqrt(half * half + first[j]), half));
         gamma[j] = nonzero(d[(n - 1) * kCount + j] - shift[j]);
         p[j] = gamma[j] * gamma[j];
         s[j] = 0;
@@ -107,7 +111,8 @@ void diagonalise(Matrix& diagonals, Matrix& subdiagonals) {
       for (Index i = (n - 2) * kCount; i >= l * kCount; i -= kCount) {
 #pragma GCC unroll 1
         for (Index j = 0; j < kCount; ++j) {
-          const double given = squares[i + j], square = given > kNotZero * kNotZero ? given : kNotZero * kNotZero;
+          const double given = squares[i + j],
+                       square = given > kNotZero * kNotZero ? given : kNotZero * kNotZero;
           const double r = p[j] + square, inverse = 1 / r, ratio = r / p[j], before = gamma[j];
           const double old_square = squares[i + kCount + j], old_diagonal = d[i + kCount + j];
           const double new_square = s[j] * r;
@@ -132,13 +137,17 @@ void diagonalise(Matrix& diagonals, Matrix& subdiagonals) {
 
 template <typename Scalar>
 Matrix eigenvalues_together(Context& context, const std::vector<const Mat<Scalar>*>& matrices) {
-  const Index n = matrices[0]->rows(), count = length(matrices), lanes = count > kWidth ? kMatricesAtOnce : kWidth;
+  const Index n = matrices[0]->rows(), count = length(matrices),
+              lanes = count > kWidth ? kMatricesAtOnce : kWidth;
   Matrix values(n, count);
   if (n > kLargestInLanes || n == 0) {
-    for (Index i = 0; i < count; ++i) values.col(i) = hermitian_eigen<Scalar>(context, *matrices[i]);
+    for (Index i = 0; i < count; ++i)
+      values.col(i) = hermitian_eigen<Scalar>(context, *matrices[i]);
     return values;
   }
-  const Array units = Array::NullaryExpr(count, [&](Index i) { return unit_for(matrices[i]->diagonal().real().cwiseAbs().maxCoeff()); });
+  const Array units = Array::NullaryExpr(count, [&](Index i) {
+    return unit_for(matrices[i]->diagonal().real().cwiseAbs().maxCoeff());
+  });
   Matrix diagonals = Matrix::Zero(lanes, n), squares = diagonals;
   if (n > kLargestReducedInLanes) {
     for (Index i = 0; i < count; ++i) {

@@ -17,20 +17,19 @@ class GramSum {
   GramSum(Context& context, Index n_rows, Index n_columns)
       : context_(context),
         width_(kParts<Scalar> * n_columns),
-        by_host_(context.primitives.add_gram && width_ >= 48 && n_rows * width_ * width_ >= 2e6),
+        by_host_(context.primitives.add_gram && width_ >= 100 && n_rows * width_ * width_ >= 2e6),
         sum_(Matrix::Zero(width_, width_)) {}
 
   // Enough rows to amortise a call, few enough for the cache, and no power of two.
   Index block_rows() const { return by_host_ ? std::max<Index>(65536 / width_, 1000) | 8 : 200; }
 
-  void add(MatRef<Scalar> block) {
-    context_.checkpoint();
+  void add(MatRef<Scalar> block, const Scalar* upcoming = nullptr) {
     if constexpr (kIsComplex<Scalar>) {
       parts_.resize(block.rows(), width_);
       parts_ << block.real(), block.imag();
-      add_real(parts_);
+      add_real(parts_, upcoming);
     } else {
-      add_real(block);
+      add_real(block, upcoming);
     }
   }
 
@@ -46,8 +45,9 @@ class GramSum {
   }
 
  private:
-  void add_real(MatRef<double> block) {
-    by_host_ ? context_.primitives.add_gram(block, sum_) : add_gram(block, sum_);
+  void add_real(MatRef<double> block, const void* upcoming) {
+    if (by_host_) return context_.primitives.add_gram(block, sum_);
+    add_gram(block, sum_, upcoming, upcoming ? block.size() * sizeof(double) : 0);
   }
 
   Context& context_;
@@ -69,7 +69,8 @@ void copy_block(const Table<Scalar>& table, Index row, double scale, const Scala
     for (; across == 1 && block.cols() >= 4 && done + 4 <= count; done += 4) {
       for (Index next = 0; next < block.cols(); next += 4) {
         const Index j = std::min(next, block.cols() - 4);
-        Tile tile = Eigen::Map<const Tile, 0, Eigen::OuterStride<>>(corner + done * down + j, Eigen::OuterStride<>(down));
+        Tile tile = Eigen::Map<const Tile, 0, Eigen::OuterStride<>>(corner + done * down + j,
+                                                                    Eigen::OuterStride<>(down));
         tile = (tile * scale).colwise() - Eigen::Vector4d::Map(shift + j);
         tile.transposeInPlace();
         block.template block<4, 4>(done, j) = tile;
@@ -90,8 +91,15 @@ void copy_block(const Table<Scalar>& table, Index row, double scale, const Scala
 }  // namespace
 
 template <typename Scalar>
-Observations<Scalar>::Observations(Context& context, const Table<Scalar>& table, bool center, Extra extra)
-    : center(center), n_rows(table.rows()), freedom(n_rows - center), kept(table.cols()), dimension(table.cols()), table_(table), is_wide_(table.cols() > table.rows() && extra != Extra::kScatter) {
+Observations<Scalar>::Observations(Context& context, const Table<Scalar>& table, bool center,
+                                   Extra extra)
+    : center(center),
+      n_rows(table.rows()),
+      freedom(n_rows - center),
+      kept(table.cols()),
+      dimension(table.cols()),
+      table_(table),
+      is_wide_(table.cols() > table.rows() && extra != Extra::kScatter) {
   std::iota(kept.begin(), kept.end(), 0);
   // Sums about the first row lose no digits to an offset, and need no pass of their own.
   const auto start = [&] {
@@ -108,8 +116,13 @@ Observations<Scalar>::Observations(Context& context, const Table<Scalar>& table,
 }
 
 template <typename Scalar>
-Observations<Scalar>::Observations(const Table<Scalar>& covariance, Index n_rows, bool center, double own_unit)
-    : center(center), n_rows(n_rows), freedom(n_rows - center), kept(covariance.cols()), dimension(covariance.cols()) {
+Observations<Scalar>::Observations(const Table<Scalar>& covariance, Index n_rows, bool center,
+                                   double own_unit)
+    : center(center),
+      n_rows(n_rows),
+      freedom(n_rows - center),
+      kept(covariance.cols()),
+      dimension(covariance.cols()) {
   std::iota(kept.begin(), kept.end(), 0);
   const double size = unit_for(std::sqrt(largest_part(covariance)));
   unit = own_unit * size;
@@ -120,7 +133,8 @@ Observations<Scalar>::Observations(const Table<Scalar>& covariance, Index n_rows
 
 template <typename Scalar>
 Scalar Observations<Scalar>::intercept(Index row) const {
-  return (row ? 1.0 - rho_ : Scalar(std::sqrt(1 - abs2(rho_)))) * (weights_.size() ? weights_[row] : 1);
+  return (row ? 1.0 - rho_ : Scalar(std::sqrt(1 - abs2(rho_)))) *
+         (weights_.size() ? weights_[row] : 1);
 }
 
 template <typename Scalar>
@@ -151,6 +165,7 @@ void Observations<Scalar>::summarise_tall(Context& context, bool watch_rows) {
   Array precisions, distances;
   double farthest = 0;
   for (Index first = 0; first < n_rows; first += block.rows()) {
+    if (first) context.checkpoint();
     const Index count = std::min(block.rows(), n_rows - first);
     copy_block<Scalar>(*table_, first, 1 / unit, shift.data(), block.topLeftCorner(count, n));
     if (rho_ != 0.0 || weights_.size()) {
@@ -163,22 +178,29 @@ void Observations<Scalar>::summarise_tall(Context& context, bool watch_rows) {
     if (watch_rows) {
       if (first == 0) {
         middle = block.leftCols(n).colwise().mean();
-        precisions = 1 / ((block.leftCols(n).rowwise() - middle.transpose()).colwise().squaredNorm().array() + 1 / kSafeEnergy);
+        precisions =
+            1 /
+            ((block.leftCols(n).rowwise() - middle.transpose()).colwise().squaredNorm().array() +
+             1 / kSafeEnergy);
       }
       distances.setZero(count);
-      for (Index j = 0; j < n; ++j) distances += precisions[j] * (block.col(j).head(count).array() - middle[j]).abs2();
+      for (Index j = 0; j < n; ++j)
+        distances += precisions[j] * (block.col(j).head(count).array() - middle[j]).abs2();
       if (Index row; distances.maxCoeff() > farthest) {
         farthest = distances.maxCoeff(&row);
         wildest_row = first + row;
       }
     }
-    sum.add(block.topRows(count));
+    // After a table's last rows comes the next table of its batch.
+    const bool contiguous = table_->outerStride() == 1 && table_->innerStride() == n;
+    sum.add(block.topRows(count), contiguous ? table_->data() + (first + count) * n : nullptr);
   }
   scatter = sum.result();
   if (center) {
     const Vec<Scalar> level = scatter.row(n).head(n).transpose() / scatter(n, n);
     mean += unit * level;
-    scatter = (scatter.topLeftCorner(n, n) - scatter.col(n).head(n).lazyProduct(level.transpose())).eval();
+    scatter = (scatter.topLeftCorner(n, n) - scatter.col(n).head(n).lazyProduct(level.transpose()))
+                  .eval();
   }
   energies = scatter.diagonal().real();
   energies = (energies.array() < 0).select(0, energies);
@@ -186,13 +208,15 @@ void Observations<Scalar>::summarise_tall(Context& context, bool watch_rows) {
 
 template <typename Scalar>
 void Observations<Scalar>::summarise_wide(Context& context) {
-  const Vec<Scalar> one = Vec<Scalar>::NullaryExpr(n_rows, [&](Index row) { return intercept(row); });
+  const Vec<Scalar> one =
+      Vec<Scalar>::NullaryExpr(n_rows, [&](Index row) { return intercept(row); });
   energies.setZero(table_->cols());
   known_grams_.clear();
   each_column_block(context, [&](Index first, Mat<Scalar>& block) {
     const Vec<Scalar> levels = block * one * (center / one.squaredNorm());
     Array sums = Array::Zero(block.rows());
-    for (Index i = 0; i < n_rows; ++i) sums += (block.col(i) - levels * conj(one[i])).array().abs2();
+    for (Index i = 0; i < n_rows; ++i)
+      sums += (block.col(i) - levels * conj(one[i])).array().abs2();
     for (Index j = 0; j < block.rows(); ++j) {
       mean[kept[first + j]] += unit * conj(levels[j]);
       energies[kept[first + j]] = sums[j];
@@ -201,14 +225,16 @@ void Observations<Scalar>::summarise_wide(Context& context) {
 }
 
 template <typename Scalar>
-void Observations<Scalar>::each_column_block(Context& context, const std::function<void(Index, Mat<Scalar>&)>& visit) const {
-  constexpr Index kWidth = 1000;
-  const Table<Scalar> turned(table_->data(), table_->cols(), n_rows, {table_->innerStride(), table_->outerStride()});
+void Observations<Scalar>::each_column_block(
+    Context& context, const std::function<void(Index, Mat<Scalar>&)>& visit) const {
+  const Index width = n_rows < 100 ? 200 : 1000;
+  const Table<Scalar> turned(table_->data(), table_->cols(), n_rows,
+                             {table_->innerStride(), table_->outerStride()});
   const Vec<Scalar> zeros = Vec<Scalar>::Zero(n_rows);
   Mat<Scalar> block;
-  for (Index first = 0; first < length(kept); first += kWidth) {
+  for (Index first = 0; first < length(kept); first += width) {
     context.checkpoint();
-    block.resize(std::min(kWidth, length(kept) - first), n_rows);
+    block.resize(std::min(width, length(kept) - first), n_rows);
     const Index* columns = &kept[first];
     for (Index j = 0, run; j < block.rows(); j += run) {
       for (run = 1; j + run < block.rows() && columns[j + run] == columns[j] + run;) ++run;
@@ -229,10 +255,13 @@ Mat<Scalar> Observations<Scalar>::wide_gram(Context& context, const Vector& scal
     const Array ratios = scales.array() / known.array();
     const double common = ratios[0] == ratios[1] ? ratios[0] : ratios[2];
     Index odd;
-    if ((ratios != common).count() > 1 || (ratios - common).abs().maxCoeff(&odd) > 0.99 * common) continue;
-    Mat<Scalar> column = table_->col(kept[odd]) / unit - Vec<Scalar>::Constant(n_rows, mean[kept[odd]] / unit);
+    if ((ratios != common).count() > 1 || (ratios - common).abs().maxCoeff(&odd) > 0.99 * common)
+      continue;
+    Mat<Scalar> column =
+        table_->col(kept[odd]) / unit - Vec<Scalar>::Constant(n_rows, mean[kept[odd]] / unit);
     transform(0, Eigen::Ref<Mat<Scalar>>(column), {});
-    return abs2(common) * gram + (abs2(scales[odd]) - abs2(common * known[odd])) * outer_product<Scalar>(column, column);
+    return abs2(common) * gram +
+           (abs2(scales[odd]) - abs2(common * known[odd])) * outer_product<Scalar>(column, column);
   }
   GramSum<Scalar> sum(context, length(kept), n_rows);
   each_column_block(context, [&](Index first, Mat<Scalar>& block) {
@@ -250,7 +279,8 @@ Mat<Scalar> Observations<Scalar>::gram(Context& context, const Vector& scales) c
 }
 
 template <typename Scalar>
-Vector Observations<Scalar>::spectrum(Context& context, const Vector& scales, Mat<Scalar>* axes) const {
+Vector Observations<Scalar>::spectrum(Context& context, const Vector& scales,
+                                      Mat<Scalar>* axes) const {
   const Vector values = leading(hermitian_eigen<Scalar>(context, gram(context, scales), axes));
   if (axes) axes->conservativeResize(Eigen::NoChange, values.size());
   return values;
@@ -281,7 +311,8 @@ Mat<Scalar> Observations<Scalar>::rows(const Indices& places, bool transformed) 
     const auto centred = [&](Index r, Index j) { return (*table_)(r, kept[j]) * scale - shift[j]; };
     for (Index j = 0; j < length(kept); ++j) result(j, i) = centred(row, j);
     if (!transformed) continue;
-    for (Index j = 0; row && rho_ != 0.0 && j < length(kept); ++j) result(j, i) -= rho_ * centred(row - 1, j);
+    for (Index j = 0; row && rho_ != 0.0 && j < length(kept); ++j)
+      result(j, i) -= rho_ * centred(row - 1, j);
     result.col(i) *= (row ? 1 : std::sqrt(1 - abs2(rho_))) * (weights_.size() ? weights_[row] : 1);
   }
   return result.transpose();

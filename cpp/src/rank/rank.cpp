@@ -11,19 +11,24 @@ namespace {
 
 // Observes the input. If cells are missing and `filled` is given, it holds the completed table.
 template <typename Scalar>
-Observations<Scalar> observe(Context& context, const Input<Scalar>& input, Extra extra, Mat<Scalar>* filled) {
+Observations<Scalar> observe(Context& context, const Input<Scalar>& input, Extra extra,
+                             Mat<Scalar>* filled) {
   if (input.n_rows) return {input.values, input.n_rows, input.center, input.unit};
   Observations<Scalar> data(context, input.values, input.center, extra);
   if (data.is_finite || !filled) return data;
   if (input.values.array().isInf().any()) throw std::invalid_argument("the table holds infinity");
   *filled = completed(context, input.values, input.center);
-  return {context, {filled->data(), filled->rows(), filled->cols(), {filled->rows(), 1}}, input.center, extra};
+  return {context,
+          {filled->data(), filled->rows(), filled->cols(), {filled->rows(), 1}},
+          input.center,
+          extra};
 }
 
 }  // namespace
 
 template <typename Scalar>
-void summarise(Context& context, const Input<Scalar>* inputs, Index count, bool standardise, bool complete, Summary<Scalar>* summaries) {
+void summarise(Context& context, const Input<Scalar>* inputs, Index count, bool standardise,
+               bool complete, Summary<Scalar>* summaries) {
   std::vector<Mat<Scalar>> filled(count);
   std::vector<Observations<Scalar>> all;
   all.reserve(count);
@@ -46,11 +51,16 @@ void summarise(Context& context, const Input<Scalar>* inputs, Index count, bool 
     if (is_plain(data)) values = together.col(lane++);
     // Eigenvalues within this range show that there is nothing to set aside.
     const double rounding = rounding_level(data, inputs[i].precision);
-    if (!(values.size() && values.minCoeff() > 8 * data.dimension * rounding * values[0] && values.minCoeff() > abs2(2 * inputs[i].precision + 64 * kEpsilon) * data.n_rows * (data.mean / data.unit).cwiseAbs2().maxCoeff())) {
+    if (!(values.size() && values.minCoeff() > 8 * data.dimension * rounding * values[0] &&
+          values.minCoeff() > abs2(2 * inputs[i].precision + 64 * kEpsilon) * data.n_rows *
+                                  (data.mean / data.unit).cwiseAbs2().maxCoeff())) {
       static_cast<Screening&>(summary) = screen(context, data, inputs[i].precision);
-      const Vector scales = standardise ? Vector(std::sqrt(data.freedom) * data.standardising()) : Vector::Ones(length(data.kept));
+      const Vector scales = standardise ? Vector(std::sqrt(data.freedom) * data.standardising())
+                                        : Vector::Ones(length(data.kept));
       values = data.kept.empty() ? Vector::Constant(1, kTiny) : data.spectrum(context, scales);
-      if (summary.exact_rank > 0) values.tail(values.size() - summary.exact_rank).setConstant(std::min(rounding * values[0], 1e-6 * values[summary.exact_rank - 1]));
+      if (summary.exact_rank > 0)
+        values.tail(values.size() - summary.exact_rank)
+            .setConstant(std::min(rounding * values[0], 1e-6 * values[summary.exact_rank - 1]));
     }
     values /= data.freedom;
     summary.dimension = std::max<Index>(data.dimension, 1);

@@ -57,10 +57,13 @@ class RowChecks {
     if (data_.center) rows.rowwise() -= rows.colwise().mean();
     const auto earlier = rows.block(0, major, n_pairs_, rows.cols() - major);
     const auto later = rows.block(whole_ ? 1 : n_pairs_, major, n_pairs_, rows.cols() - major);
-    Scalar r = 2.0 * earlier.conjugate().cwiseProduct(later).sum() / (earlier.squaredNorm() + later.squaredNorm() + kTiny);
+    Scalar r = 2.0 * earlier.conjugate().cwiseProduct(later).sum() /
+               (earlier.squaredNorm() + later.squaredNorm() + kTiny);
     if (data_.center) r += (1.0 + 3.0 * r) / n;
     // Removing smooth time courses shifts r by up to major / n, which a wide table would resolve.
-    if (std::abs(r) - data_.is_wide() * major / n < kRowErrors / std::sqrt(n_pairs_ * (data_.dimension - major))) return 0;
+    if (std::abs(r) - data_.is_wide() * major / n <
+        kRowErrors / std::sqrt(n_pairs_ * (data_.dimension - major)))
+      return 0;
     return r * (kMostCorrelation / std::max(std::abs(r), kMostCorrelation));
   }
 
@@ -70,15 +73,19 @@ class RowChecks {
 
   // Whether a row's power beyond the first `count` axes follows its leading scores.
   bool is_shot(const Mat<Scalar>& rows, Scalar rho, Index count) const {
-    Mat<Scalar> filtered = rows.middleRows(whole_ ? 1 : n_pairs_, n_pairs_) - rho * rows.topRows(n_pairs_);
+    Mat<Scalar> filtered =
+        rows.middleRows(whole_ ? 1 : n_pairs_, n_pairs_) - rho * rows.topRows(n_pairs_);
     if (!whole_ && rho == 0.0) filtered = rows.topRows(2 * n_pairs_);
     const Index m = filtered.rows(), k = std::min(count, kShotScores);
     if (k == 0 || m < count + 3) return false;
-    Vector power = (filtered.rightCols(rows.cols() - count).rowwise().squaredNorm().array() + kTiny).log();
+    Vector power =
+        (filtered.rightCols(rows.cols() - count).rowwise().squaredNorm().array() + kTiny).log();
     power.array() -= power.mean();
-    const Mat<Scalar> scores = filtered.leftCols(k).rowwise() - filtered.leftCols(k).colwise().mean();
-    const Mat<Scalar> fitted = solve_lower<Scalar>(ridged_cholesky<Scalar>(inner_product<Scalar>(scores, scores)),
-                                                   inner_product<Scalar>(scores, power.cast<Scalar>()));
+    const Mat<Scalar> scores =
+        filtered.leftCols(k).rowwise() - filtered.leftCols(k).colwise().mean();
+    const Mat<Scalar> fitted =
+        solve_lower<Scalar>(ridged_cholesky<Scalar>(inner_product<Scalar>(scores, scores)),
+                            inner_product<Scalar>(scores, power.cast<Scalar>()));
     const double explained = fitted.squaredNorm() / (power.squaredNorm() + 1e-12 * m);
     // Bartlett's chi-square, made normal by Wilson and Hilferty's cube root.
     const double chi_square = -(m - 1 - k / 2.0) * std::log1p(-std::min(explained, 1 - 1e-12));
@@ -91,7 +98,8 @@ class RowChecks {
     values /= values.mean() + kTiny;
     const Array shares = spectrum_.array() / (spectrum_.array() + median(spectrum_));
     const double expected = 2.0 / kParts<Scalar> * shares.square().sum() / abs2(shares.sum());
-    return (values - 1).square().mean() > expected * (1 + kRowErrors * std::sqrt((2 + 6 * expected) / values.size()));
+    return (values - 1).square().mean() >
+           expected * (1 + kRowErrors * std::sqrt((2 + 6 * expected) / values.size()));
   }
 
   // Filters the rows, then brings them to a common size if they vary. Returns the weights.
@@ -104,10 +112,12 @@ class RowChecks {
       context_.checkpoint();
       Indices places(std::min(kRowsAtOnce, data_.n_rows - first));
       std::iota(places.begin(), places.end(), first);
-      values.segment(first, length(places)) = sizes(product<Scalar>(data_.rows(places, true), axes_));
+      values.segment(first, length(places)) =
+          sizes(product<Scalar>(data_.rows(places, true), axes_));
     }
     Array positive = values;
-    positive.conservativeResize(std::remove(positive.data(), positive.data() + positive.size(), 0.0) - positive.data());
+    positive.conservativeResize(
+        std::remove(positive.data(), positive.data() + positive.size(), 0.0) - positive.data());
     const Array weights = (values / median(positive)).max(kLeastRowSize).rsqrt();
     data_.transform_rows(context_, rho, weights);
     return weights;
@@ -116,7 +126,8 @@ class RowChecks {
  private:
   // Each row's Mahalanobis size when left out, under a ridge at the noise level.
   Array sizes(const Mat<Scalar>& rows) const {
-    const Array leverages = product<double>(rows.cwiseAbs2(), (spectrum_.array() + median(spectrum_)).inverse().matrix());
+    const Array leverages = product<double>(
+        rows.cwiseAbs2(), (spectrum_.array() + median(spectrum_)).inverse().matrix());
     return leverages / (1 - double(data_.center) / data_.n_rows - leverages).max(1e-12);
   }
 
@@ -143,7 +154,9 @@ RowFit fit_rows(Context& context, Observations<Scalar>& data, NoiseChoice choice
     // Before filtering, the minor axes are the slow noise itself, so they stay in the residual.
     const Index major = std::min(refits ? fit.floor.count : fit.verdict.order, rows.cols() / 2);
     Scalar proposal = checks.serial(rows, major);
-    if (refits ? refits == kMostRefits || std::abs(proposal - rho) < kSettled : proposal == 0.0 && !checks.are_uneven(rows)) break;
+    if (refits ? refits == kMostRefits || std::abs(proposal - rho) < kSettled
+               : proposal == 0.0 && !checks.are_uneven(rows))
+      break;
     // The first fit has absorbed slow noise, so the correlation is approached from above.
     if (refits == 0 && proposal != 0.0 && !data.is_wide()) {
       if (const Scalar whole = checks.serial_as_given(); whole != 0.0) proposal = whole;

@@ -15,12 +15,16 @@ constexpr Index kLeastForRepeats = 8;
 // A column's mean over its spread. Its values were rounded at the size of the mean.
 template <typename Scalar>
 Array offsets(const Observations<Scalar>& data) {
-  return ((data.mean / data.unit).array().abs2() * data.n_rows / (data.energies.array() + kTiny) + 1).sqrt();
+  return ((data.mean / data.unit).array().abs2() * data.n_rows / (data.energies.array() + kTiny) +
+          1)
+      .sqrt();
 }
 
 template <typename Scalar>
-bool is_constant(const Observations<Scalar>& data, const Array& offsets, Index column, double precision) {
-  return data.energies[column] <= kTiny || offsets[column] * std::max(2 * precision, 64 * kEpsilon) >= 1;
+bool is_constant(const Observations<Scalar>& data, const Array& offsets, Index column,
+                 double precision) {
+  return data.energies[column] <= kTiny ||
+         offsets[column] * std::max(2 * precision, 64 * kEpsilon) >= 1;
 }
 
 template <typename Scalar>
@@ -47,14 +51,18 @@ std::vector<bool> repeats(Context& context, const Observations<Scalar>& data, do
   if (data.freedom < kLeastForRepeats) return repeated;
   // Parallel columns have the same size along any direction. Sorting on a few avoids all pairs.
   constexpr Index kDirections = 4;
-  const Mat<Scalar> directions = Mat<Scalar>::NullaryExpr(data.n_rows, kDirections, [](Index i, Index j) { return std::cos(abs2(i + 1.0) * (j + 1)); });
+  const Mat<Scalar> directions = Mat<Scalar>::NullaryExpr(
+      data.n_rows, kDirections, [](Index i, Index j) { return std::cos(abs2(i + 1.0) * (j + 1)); });
   Matrix keys(kDirections, n);
   data.each_column_block(context, [&](Index first, Mat<Scalar>& block) {
-    keys.middleCols(first, block.rows()) = product<Scalar>(block, directions).cwiseAbs().transpose() * scales.segment(first, block.rows()).asDiagonal();
+    keys.middleCols(first, block.rows()) =
+        product<Scalar>(block, directions).cwiseAbs().transpose() *
+        scales.segment(first, block.rows()).asDiagonal();
   });
   std::vector<std::pair<double, Index>> order(n);
   for (Index j = 0; j < n; ++j) order[j] = {keys(0, j), j};
-  std::sort(order.begin(), order.end(), [](const auto& a, const auto& b) { return a.first < b.first; });
+  std::sort(order.begin(), order.end(),
+            [](const auto& a, const auto& b) { return a.first < b.first; });
   for (Index i = 1, original = order[0].second; i < n; ++i) {
     const Index j = order[i].second;
     const bool same = (keys.col(j) - keys.col(original)).squaredNorm() < 8 * tolerance;
@@ -83,7 +91,9 @@ bool drop_dependent(Observations<Scalar>& data, Mat<Scalar> relations, double to
     // A total has the odd sign. Failing that, take the last column.
     const Indices used = used_by(i);
     Indices opposed;
-    std::copy_if(used.begin(), used.end(), std::back_inserter(opposed), [&](Index j) { return std::real(relations(j, i) / relations(used.back(), i)) < 0; });
+    std::copy_if(used.begin(), used.end(), std::back_inserter(opposed), [&](Index j) {
+      return std::real(relations(j, i) / relations(used.back(), i)) < 0;
+    });
     const Index total = length(opposed) == 1 && length(used) > 2 ? opposed[0] : used.back();
     const Vec<Scalar> pivot = relations.col(i) / relations(total, i);
     relations -= pivot.lazyProduct(relations.row(total)).eval();
@@ -95,7 +105,8 @@ bool drop_dependent(Observations<Scalar>& data, Mat<Scalar> relations, double to
   for (Index i = 0; i < count; ++i) {
     const Indices used = used_by(i);
     const Array weights = relations.col(i).cwiseAbs().cwiseProduct(scales)(used);
-    bookkeeping &= length(used) <= n - count || weights.minCoeff() > (1 - small) * weights.maxCoeff();
+    bookkeeping &=
+        length(used) <= n - count || weights.minCoeff() > (1 - small) * weights.maxCoeff();
   }
   keep_unless(data, dropped);
   return bookkeeping;
@@ -113,7 +124,8 @@ Index reduce(Context& context, Observations<Scalar>& data, double tolerance) {
   }
   keep_unless(data, repeats(context, data, tolerance));
   const Vector spectrum = data.spectrum(context, data.standardising());
-  const Index n = data.dimension, p = spectrum.size(), rank = (spectrum.array() > tolerance * spectrum[0]).count();
+  const Index n = data.dimension, p = spectrum.size(),
+              rank = (spectrum.array() > tolerance * spectrum[0]).count();
   if (rank == 1 || full - rank > rank) return rank;
   if (rank == p) return -1;
   const bool by_columns = n <= data.freedom && !data.is_wide();
@@ -132,7 +144,8 @@ Index reduce(Context& context, Observations<Scalar>& data, double tolerance) {
     data.freedom = rank;  // the rows are dependent
   }
   const Floor floor = fit_floor(context, data, NoiseChoice::kEither);
-  return 4 * (p - rank) > rank || 2 * floor.count >= rank || decide(floor, false).flat < 0.5 ? rank : -1;
+  return 4 * (p - rank) > rank || 2 * floor.count >= rank || decide(floor, false).flat < 0.5 ? rank
+                                                                                             : -1;
 }
 
 }  // namespace
@@ -147,7 +160,9 @@ double rounding_level(const Observations<Scalar>& data, double precision) {
   const double n = length(data.kept);
   if (!data.has_rows()) return std::max(8 * n * precision, std::sqrt(data.n_rows) * kEpsilon);
   // Sums err like the root of their length; the rest is the error of the eigenvalues themselves.
-  const double of_sums = (8 * std::min<double>(n, data.n_rows) + std::sqrt(std::max<double>(n, data.n_rows))) * kEpsilon;
+  const double of_sums =
+      (8 * std::min<double>(n, data.n_rows) + std::sqrt(std::max<double>(n, data.n_rows))) *
+      kEpsilon;
   return std::max(of_sums, std::min(abs2(precision * offset), 1e-4));
 }
 

@@ -21,7 +21,8 @@ double unbiased_noise(const Spectrum& spectrum, Index k, double tail_mean) {
   const Array top = spectrum.values.head(k);
   double noise = tail_mean / (1 - k / n);
   for (int step = 0; step < 50; ++step) {
-    const Array middle = top + noise * (1 - left / n), discriminant = middle.square() - 4 * top * noise;
+    const Array middle = top + noise * (1 - left / n),
+                discriminant = middle.square() - 4 * top * noise;
     if (discriminant.minCoeff() < 0) break;
     const double next = tail_mean + (top - (middle + discriminant.sqrt()) / 2).sum() / left;
     if (std::abs(next - std::exchange(noise, next)) < 1e-8 * next) break;
@@ -29,13 +30,16 @@ double unbiased_noise(const Spectrum& spectrum, Index k, double tail_mean) {
   return noise;
 }
 
-// The median of the Marchenko-Pastur law of ratio beta <= 1, with x = 1 + beta - 2 sqrt(beta) cos(angle).
+// The median of the Marchenko-Pastur law of ratio beta <= 1, with x = 1 + beta - 2 sqrt(beta)
+// cos(angle).
 double marchenko_pastur_median(double beta) {
   const double r = std::sqrt(beta);
   double low = 0, high = kPi;
   for (int step = 0; step < 45; ++step) {
     const double angle = (low + high) / 2, sine = std::sin(angle);
-    const double share = (sine / r + angle - (1 - beta) / beta * std::atan2(r * sine, 1 - r * std::cos(angle))) / kPi;
+    const double share =
+        (sine / r + angle - (1 - beta) / beta * std::atan2(r * sine, 1 - r * std::cos(angle))) /
+        kPi;
     (share < 0.5 ? low : high) = angle;
   }
   return 1 + beta - 2 * r * std::cos(low);
@@ -60,18 +64,24 @@ double log_repulsion(const Vector& values, Index i) {
   const double scale = 1 / values[i];
   double total = (values.size() - 1 - i) * std::log(values[i]);
   for (Index first = i + 1; first < values.size(); first += 16) {
-    total += std::log((1 - scale * values.segment(first, std::min<Index>(16, values.size() - first)).array()).max(1e-14).prod());
+    total += std::log(
+        (1 - scale * values.segment(first, std::min<Index>(16, values.size() - first)).array())
+            .max(1e-14)
+            .prod());
   }
   return total;
 }
 
 Vector log_likelihoods(const Spectrum& spectrum, Index count) {
   const double n = spectrum.dimension, weight = spectrum.c() * spectrum.n_rows;
-  const Array logs = spectrum.values.head(count).array().log(), tails = spectrum.tail_means(count).array().log();
-  const double base = n * gaussian_log_likelihood(spectrum.freedom, spectrum.n_rows, spectrum.parts, spectrum.unit);
+  const Array logs = spectrum.values.head(count).array().log(),
+              tails = spectrum.tail_means(count).array().log();
+  const double base =
+      n * gaussian_log_likelihood(spectrum.freedom, spectrum.n_rows, spectrum.parts, spectrum.unit);
   Vector values(count);
   double leading = 0;
-  for (Index k = 0; k < count; leading += logs[k++]) values[k] = base - weight * (leading + (n - k) * tails[k]);
+  for (Index k = 0; k < count; leading += logs[k++])
+    values[k] = base - weight * (leading + (n - k) * tails[k]);
   return values;
 }
 
@@ -93,8 +103,10 @@ Vector minka(const Spectrum& spectrum, Index count) {
     volume += spectrum.log_volume_step(k) - (spectrum.parts - 1) * std::log(2 * kPi);
     gaps += log_repulsion(values, k - 1) + (n - values.size()) * std::log(newest);
     inverse_gaps += to_leading(newest, k - 1);
-    const double hessian = gaps + inverse_gaps + (n - k) * to_leading(noise[k], k) + pairs * (log_n + std::log(spectrum.parts));
-    scores[k] += volume + c * hessian + k / 2.0 * log_n - (spectrum.parts * pairs + k) / 2 * std::log(2 * kPi);
+    const double hessian = gaps + inverse_gaps + (n - k) * to_leading(noise[k], k) +
+                           pairs * (log_n + std::log(spectrum.parts));
+    scores[k] += volume + c * hessian + k / 2.0 * log_n -
+                 (spectrum.parts * pairs + k) / 2 * std::log(2 * kPi);
     if (newest - values[k] <= kTie * newest) scores[k] = kInfinity;
   }
   return scores;
@@ -108,22 +120,29 @@ Vector tracy_widom(const Spectrum& spectrum, Index count) {
   for (Index k = 1; k < tails.size(); ++k) {
     const double columns = std::sqrt(spectrum.dimension - k - less);
     const double scale = (rows + columns) * std::cbrt(1 / rows + 1 / columns);
-    const double top = spectrum.freedom * spectrum.values[k - 1] / unbiased_noise(spectrum, k, tails[k]);
-    statistics[k - 1] = (top - abs2(rows + columns)) / scale - kTracyWidomPoints[spectrum.parts - 1];
+    const double top =
+        spectrum.freedom * spectrum.values[k - 1] / unbiased_noise(spectrum, k, tails[k]);
+    statistics[k - 1] =
+        (top - abs2(rows + columns)) / scale - kTracyWidomPoints[spectrum.parts - 1];
   }
   return statistics;
 }
 
 Vector gavish_donoho(const Spectrum& spectrum, Index count) {
-  const double beta = double(spectrum.values.size()) / std::max(spectrum.freedom, spectrum.dimension);
-  const double known = 2 * (beta + 1) + 8 * beta / (beta + 1 + std::sqrt(beta * beta + 14 * beta + 1));
+  const double beta =
+      double(spectrum.values.size()) / std::max(spectrum.freedom, spectrum.dimension);
+  const double known =
+      2 * (beta + 1) + 8 * beta / (beta + 1 + std::sqrt(beta * beta + 14 * beta + 1));
   const Array singular = spectrum.values.array().sqrt();
-  return (singular.head(count) / (std::sqrt(known / marchenko_pastur_median(beta)) * median(singular))).log();
+  return (singular.head(count) /
+          (std::sqrt(known / marchenko_pastur_median(beta)) * median(singular)))
+      .log();
 }
 
 Vector eigenvalue_ratios(const Spectrum& spectrum, Index count) {
   Vector above(count);
-  above << spectrum.values.sum() / std::log(std::max<Index>(spectrum.values.size(), 2)), spectrum.values.head(count - 1);
+  above << spectrum.values.sum() / std::log(std::max<Index>(spectrum.values.size(), 2)),
+      spectrum.values.head(count - 1);
   return above.cwiseQuotient(spectrum.values.head(count));
 }
 
@@ -146,7 +165,8 @@ Vector noise_percentiles(Context& context, Index freedom, Index dimension, std::
     }
     draws.row(draw) = hermitian_eigen<Scalar>(context, outer_product<Scalar>(factor, factor));
   });
-  for (Index k = 0; k < p; ++k) std::nth_element(&draws(0, k), &draws(kPercentile - 1, k), &draws(0, k) + kDraws);
+  for (Index k = 0; k < p; ++k)
+    std::nth_element(&draws(0, k), &draws(kPercentile - 1, k), &draws(0, k) + kDraws);
   return draws.row(kPercentile - 1);
 }
 

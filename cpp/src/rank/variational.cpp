@@ -30,11 +30,14 @@ template <typename Report>
 double maximise_bound(const Scaled& problem, double tolerance, const Report& report) {
   const Index m = problem.x.size();
   const double k = problem.weight, c = problem.c, h = c * problem.n, kn = k * problem.n;
-  const double fixed = -kn * problem.log_unit + k * m + (m + 1) * (kShape * std::log(kRate) - log_gamma(kShape)) +
+  const double fixed = -kn * problem.log_unit + k * m +
+                       (m + 1) * (kShape * std::log(kRate) - log_gamma(kShape)) +
                        m * log_gamma(kShape + k) + log_gamma(kShape + kn);
   Eigen::ArrayXXd work(m, 8);
-  double *lambda = work.col(0).data(), *g = work.col(1).data(), *p = work.col(2).data(), *f = work.col(3).data();
-  double *y = work.col(4).data(), *e = work.col(5).data(), *slope = work.col(6).data(), *pull = work.col(7).data();
+  double *lambda = work.col(0).data(), *g = work.col(1).data(), *p = work.col(2).data(),
+         *f = work.col(3).data();
+  double *y = work.col(4).data(), *e = work.col(5).data(), *slope = work.col(6).data(),
+         *pull = work.col(7).data();
   const double* x = problem.x.data();
   work.col(0) = problem.start();
   work.col(1) = 1;
@@ -63,7 +66,8 @@ double maximise_bound(const Scaled& problem, double tolerance, const Report& rep
       of_own.add(e[i] * (2 - e[i]));
       of_e.add(e[i]);
     }
-    double divergence = c * of_pairs.value() + of_own.value() / 2 - h * of_e.value(), left = problem.n - m;
+    double divergence = c * of_pairs.value() + of_own.value() / 2 - h * of_e.value(),
+           left = problem.n - m;
     for (Index i = 0; i < m; ++i) {
       const double delta = slope[i] * pull[i], w = p[i] * g[i], variance = p[i] * noise;
       const double rate = kRate + k * (variance + w * w * x[i]);
@@ -76,7 +80,8 @@ double maximise_bound(const Scaled& problem, double tolerance, const Report& rep
       of_rates.add(rate);
     }
     const double noise_rate = kRate + k * left, before = bound;
-    bound = fixed + k * of_variances.value() - divergence - (kShape + k) * of_rates.value() - (kShape + kn) * std::log(noise_rate);
+    bound = fixed + k * of_variances.value() - divergence - (kShape + k) * of_rates.value() -
+            (kShape + kn) * std::log(noise_rate);
     noise = noise_rate / (kShape + kn);
     report(bound);
     if (m == 0 || !(std::abs(bound - before) >= tolerance)) break;
@@ -87,7 +92,11 @@ double maximise_bound(const Scaled& problem, double tolerance, const Report& rep
 }  // namespace
 
 Scaled::Scaled(const Spectrum& spectrum, Index order)
-    : n(spectrum.dimension), c(spectrum.c()), weight(c * spectrum.freedom), log_volume(0), n_parameters(spectrum.n_parameters(order)) {
+    : n(spectrum.dimension),
+      c(spectrum.c()),
+      weight(c * spectrum.freedom),
+      log_volume(0),
+      n_parameters(spectrum.n_parameters(order)) {
   const double unit = spectrum.values.tail(spectrum.values.size() - order).sum() / (n - order);
   x = spectrum.values.head(order) / unit;
   log_unit = std::log(kPi * unit / c) + 2 * std::log(spectrum.unit);
@@ -99,7 +108,9 @@ Vector variational_bayes(Context& context, const Spectrum& spectrum, Index count
   Vector scores(count);
   for (Index m = 0; m < count; ++m) {
     context.checkpoint();
-    scores[m] = -maximise_bound({spectrum, m}, kTolerance, [&](double) { if (m > 100) context.checkpoint(); });
+    scores[m] = -maximise_bound({spectrum, m}, kTolerance, [&](double) {
+      if (m > 100) context.checkpoint();
+    });
   }
   return scores;
 }

@@ -46,7 +46,8 @@ class Envelope {
   Envelope(const Line* first, const Line* last, double duration, const Demodulator& residual) {
     const double width = (last - 1)->tone.z.real() - first->tone.z.real();
     double fastest = 0;
-    for (const Line* line = first; line < last; ++line) fastest = std::max(fastest, line->tone.z.imag());
+    for (const Line* line = first; line < last; ++line)
+      fastest = std::max(fastest, line->tone.z.imag());
     const Index count = 24 + 8 * width + 16 * std::min(fastest, 1000.0);
     carrier = first->tone.z.real() + width / 2;
     v_ = Array::LinSpaced(count, -1 + 1.0 / count, 1 - 1.0 / count);
@@ -61,7 +62,8 @@ class Envelope {
     power = (left_.share * sum_.abs2()).sum() + kTiny;
     phase_.resize(count);
     phase_[0] = std::arg(sum_[0]);
-    for (Index i = 1; i < count; ++i) phase_[i] = phase_[i - 1] + std::arg(sum_[i] * conj(sum_[i - 1]));
+    for (Index i = 1; i < count; ++i)
+      phase_[i] = phase_[i - 1] + std::arg(sum_[i] * conj(sum_[i - 1]));
   }
 
   // The phase as a polynomial in time from -1 to 1.
@@ -71,23 +73,27 @@ class Envelope {
   double misfit(Shape shape) const {
     const Matrix of_phase = powers(shape.phase_degree), of_size = powers(shape.amplitude_degree);
     Vector angle = phase(shape.phase_degree);
-    Vector size = shape.logarithmic ? regress((sum_.abs2() + kTiny).log() / 2, shape.amplitude_degree, sum_.abs())
-                                    : regress(sum_.abs(), shape.amplitude_degree, Array::Ones(v_.size()));
+    Vector size = shape.logarithmic
+                      ? regress((sum_.abs2() + kTiny).log() / 2, shape.amplitude_degree, sum_.abs())
+                      : regress(sum_.abs(), shape.amplitude_degree, Array::Ones(v_.size()));
     double least = kInfinity;
     // To first order the phase and the amplitude are orthogonal, so each takes its own step.
     for (int step = 0; step < 5; ++step) {
       Array amplitude = product<double>(of_size, size);
       if (shape.logarithmic) amplitude = amplitude.min(100).exp();
       if (!(amplitude.minCoeff() >= 0)) break;  // passing through zero is a beat, not a drift
-      const Wave turn = product<double>(of_phase, angle).array().unaryExpr([](double x) { return phasor(-x / (2 * kPi)); });
+      const Wave turn = product<double>(of_phase, angle).array().unaryExpr([](double x) {
+        return phasor(-x / (2 * kPi));
+      });
       const Wave error = (sum_ + left_.mean) * turn - amplitude;
       const double left = (left_.share * error.abs2()).sum();
       if (!(left < least)) break;
       least = left;
       const Array safe = amplitude + 1e-100;
       angle += regress(error.imag() / safe, shape.phase_degree, safe);
-      size += shape.logarithmic ? regress(error.real() / safe, shape.amplitude_degree, safe)
-                                : regress(error.real(), shape.amplitude_degree, Array::Ones(v_.size()));
+      size += shape.logarithmic
+                  ? regress(error.real() / safe, shape.amplitude_degree, safe)
+                  : regress(error.real(), shape.amplitude_degree, Array::Ones(v_.size()));
     }
     return least - (left_.share * left_.mean.abs2()).sum();
   }
@@ -120,7 +126,8 @@ double gap_before(const Line* line) {
 }
 
 const Line& strongest(const Line* first, const Line* last) {
-  return *std::max_element(first, last, [](const Line& a, const Line& b) { return a.strength < b.strength; });
+  return *std::max_element(first, last,
+                           [](const Line& a, const Line& b) { return a.strength < b.strength; });
 }
 
 struct Merger {
@@ -190,10 +197,12 @@ struct Merger {
     if (last - first > 1) {
       // The members' own errors describe how they share the line. These are a steady line's.
       line.frequency_error = std::sqrt(6 / line.snr) / (2 * kPi);
-      for (const Line* member = first; member < last; ++member) line.margin = std::max(line.margin, member->margin);
+      for (const Line* member = first; member < last; ++member)
+        line.margin = std::max(line.margin, member->margin);
     }
     line.amplitude_error = std::sqrt(0.5 / line.snr);
-    line.phase_error = std::hypot(line.amplitude_error, 2 * kPi * (epoch - duration / 2) * line.frequency_error);
+    line.phase_error =
+        std::hypot(line.amplitude_error, 2 * kPi * (epoch - duration / 2) * line.frequency_error);
     line.decay_error = 0;
     return line;
   }
@@ -219,7 +228,8 @@ std::vector<Line> merge_drifting(Fitter<Scalar>& fitter, const Fit<Scalar>& fit,
     Array real(sampling.size()), imag(sampling.size());
     waveform(-carrier, sampling.u.data(), sampling.size(), real.data(), imag.data());
     for (Index i = 0; i < sampling.size(); ++i) {
-      const Index stretch = std::min<Index>(sampling.u[i] * (count / (2 * sampling.centre)), count - 1);
+      const Index stretch =
+          std::min<Index>(sampling.u[i] * (count / (2 * sampling.centre)), count - 1);
       const double weight = sampling.weight.size() ? abs2(sampling.weight[i]) : 1;
       band.mean[stretch] += weight * fit.residual[i] * Complex(real[i], imag[i]);
       band.share[stretch] += weight;
@@ -243,7 +253,9 @@ std::vector<Line> merge_drifting(Fitter<Scalar>& fitter, const Fit<Scalar>& fit,
   return std::move(merger.merged);
 }
 
-template std::vector<Line> merge_drifting(Fitter<double>&, const Fit<double>&, std::vector<Line>, double);
-template std::vector<Line> merge_drifting(Fitter<Complex>&, const Fit<Complex>&, std::vector<Line>, double);
+template std::vector<Line> merge_drifting(Fitter<double>&, const Fit<double>&, std::vector<Line>,
+                                          double);
+template std::vector<Line> merge_drifting(Fitter<Complex>&, const Fit<Complex>&, std::vector<Line>,
+                                          double);
 
 }  // namespace modelorder::sinusoids

@@ -38,14 +38,16 @@ Index parameters_per_tone(const Options& options) {
   return 2 + (options.known.size() == 0) + options.damped;
 }
 
-Domain make_domain(const Sampling& sampling, const Options& options, bool is_complex, bool published) {
+Domain make_domain(const Sampling& sampling, const Options& options, bool is_complex,
+                   bool published) {
   Domain domain;
   const bool has_trend = options.max_degree >= 0, known = options.known.size() > 0;
   domain.high = sampling.top - 1e-7;
   domain.low = has_trend && !options.damped && !published ? kSlowest : kSlowestWithoutTrend;
   if (is_complex) domain.low = -domain.high;
   if (is_complex && sampling.cells) domain.period = sampling.cells;
-  if (known) std::tie(domain.low, domain.high, domain.period) = std::tuple(-kInfinity, kInfinity, 0);
+  if (known)
+    std::tie(domain.low, domain.high, domain.period) = std::tuple(-kInfinity, kInfinity, 0);
   domain.least_decay = options.damped ? 0 : kFastestGrowth;
   domain.most_decay = std::max(1.0, kFastestDecayPerSample * sampling.size());
   domain.separate = !published && !known;
@@ -57,7 +59,8 @@ Domain make_domain(const Sampling& sampling, const Options& options, bool is_com
 }  // namespace
 
 template <typename Scalar>
-Fitter<Scalar>::Fitter(Context& context, Record<Scalar> data, const Options& options, bool published)
+Fitter<Scalar>::Fitter(Context& context, Record<Scalar> data, const Options& options,
+                       bool published)
     : context(context),
       record(std::move(data)),
       options(options),
@@ -114,7 +117,8 @@ double Fitter<Scalar>::cost(const Model<Scalar>& model, double rss, double log_d
     const double cycles = std::abs(tone.z.real());
     total += threshold(c * (degree + 1 + noise_parameters) + parameters_per_tone(options) * j) *
              (tone.decays && !options.damped ? 1 + kDecayShare : 1);
-    if (tone.known < 0) total += kSlowPrice / std::max(cycles, 1.0) + kTrendlikePrice * (cycles < degree / 2.0);
+    if (tone.known < 0)
+      total += kSlowPrice / std::max(cycles, 1.0) + kTrendlikePrice * (cycles < degree / 2.0);
   }
   return total;
 }
@@ -150,10 +154,12 @@ FitPtr<Scalar> Fitter<Scalar>::fit(Model<Scalar> model, Effort effort) {
     };
     const Noise<Scalar>& noise = *fit->model.noise;
     // Tones that all but coincide can make the normal equations claim more than the residual shows.
-    if (fit->crowding > 0) fit->rss = std::max(fit->rss, noise.whitened(record.sampling, fit->residual).squaredNorm());
+    if (fit->crowding > 0)
+      fit->rss = std::max(fit->rss, noise.whitened(record.sampling, fit->residual).squaredNorm());
     fit->cost = cost_of(fit->rss, noise.log_determinant, noise.n_parameters);
     if (options.noise == NoiseChoice::kWhite || is_exact(*fit)) break;
-    fit->colour = best_colour<Scalar>(context, record.sampling, fit->residual, max_noise_order, cost_of);
+    fit->colour =
+        best_colour<Scalar>(context, record.sampling, fit->residual, max_noise_order, cost_of);
     if (!fit->is_coloured() || fit->colour.cost > fit->cost - kNoiseMoved) break;
     model = fit->model;
     model.noise = fit->colour.noise;
@@ -194,7 +200,8 @@ template <typename Scalar>
 Vector Fitter<Scalar>::margins(const Fit<Scalar>& fit) {
   Vector values(fit.order());
   for (Index j = 0; j < fit.order(); ++j) {
-    values[j] = nats(fit.rss, statistics(fit)[j].gain / excess(fit, fit.model.tones[j])) - price(fit.model, fit.order() - 1);
+    values[j] = nats(fit.rss, statistics(fit)[j].gain / excess(fit, fit.model.tones[j])) -
+                price(fit.model, fit.order() - 1);
   }
   return values;
 }

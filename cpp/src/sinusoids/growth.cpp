@@ -27,13 +27,16 @@ class Grower {
   Ptr grow(Ptr current, Index steps) {
     Ptr kept = current;
     start_.consider(current);
-    for (int failures = 0; steps-- > 0 && current->order() < fitter_.max_order && !fitter_.is_exact(*current);) {
+    for (int failures = 0;
+         steps-- > 0 && current->order() < fitter_.max_order && !fitter_.is_exact(*current);) {
       const Ptr next = step(*current);
       if (!next) break;
       const bool paid = pays(*next, *current), helps_colour = start_.consider(next);
       const bool noise_fits = next->is_coloured() || next->cost < next->colour.cost;
-      if (paid && (!next->is_coloured() || fitter_.merit(*next) < fitter_.merit(*kept))) kept = next;
-      failures = helps_colour || (paid && (noise_fits || next->cost < start_.cost())) ? 0 : failures + 1;
+      if (paid && (!next->is_coloured() || fitter_.merit(*next) < fitter_.merit(*kept)))
+        kept = next;
+      failures =
+          helps_colour || (paid && (noise_fits || next->cost < start_.cost())) ? 0 : failures + 1;
       if (failures >= (noise_fits && next->cost > current->cost + kNegligible ? 1 : 2)) break;
       current = next;
     }
@@ -54,7 +57,8 @@ class Grower {
     std::vector<Peak> peaks = scan.peaks;
     if (!fit.is_coloured()) return peaks;
     for (Peak& peak : peaks) peak.gain /= scan.excess(peak.tone.z.real());
-    std::stable_sort(peaks.begin(), peaks.end(), [](const Peak& a, const Peak& b) { return a.gain > b.gain; });
+    std::stable_sort(peaks.begin(), peaks.end(),
+                     [](const Peak& a, const Peak& b) { return a.gain > b.gain; });
     return peaks;
   }
 
@@ -78,14 +82,21 @@ class Grower {
     for (const Peak& peak : peaks) {
       const Index j = length(tones);
       if (peak.gain < lowest || k + j >= fitter_.max_order) break;
-      const auto overlaps = [&](const Tone& other) { return fitter_.domain.within(1, peak.tone.z, other.z); };
+      const auto overlaps = [&](const Tone& other) {
+        return fitter_.domain.within(1, peak.tone.z, other.z);
+      };
       // Only a broad or a known line can have another peak that near.
-      if ((peak.tone.decays || peak.tone.known >= 0) && std::any_of(tones.begin(), tones.end(), overlaps)) continue;
+      if ((peak.tone.decays || peak.tone.known >= 0) &&
+          std::any_of(tones.begin(), tones.end(), overlaps))
+        continue;
       const double price = fitter_.price(fit.model, k + j);
       const bool crowd = j * peak.gain > kLevel * gained &&
-                         fitter_.noise_peaks(fitter_.n_real / 2 * peak.gain / fit.rss) < kRare * (j + 1) / (regular ? 1 : 2);
+                         fitter_.noise_peaks(fitter_.n_real / 2 * peak.gain / fit.rss) <
+                             kRare * (j + 1) / (regular ? 1 : 2);
       gained += peak.gain;
-      if (!crowd && (gained > 1.1 * fit.rss || (!regular && fitter_.nats(fit.rss, peak.gain) < price))) break;
+      if (!crowd &&
+          (gained > 1.1 * fit.rss || (!regular && fitter_.nats(fit.rss, peak.gain) < price)))
+        break;
       tones.push_back(peak.tone);
       const double optimism = crowd ? 1.03 + 0.25 / std::sqrt(j + 1) : 0.85;
       const double left = std::max(fit.rss - optimism * gained, 1e-3 * fit.rss);
@@ -109,7 +120,8 @@ class Grower {
     const Ptr next = fitter_.fit(std::move(model), {kStrideIterations, kRanking.tolerance});
     if (pays(*next, fit)) return next->converged ? next : fitter_.fit(next->model);
     // It may have stopped just short of the crowd's last members.
-    if (fit.is_coloured() || next->order() >= fitter_.max_order || !is_promising(*next)) return nullptr;
+    if (fit.is_coloured() || next->order() >= fitter_.max_order || !is_promising(*next))
+      return nullptr;
     const Ptr further = step(*next);
     return further && pays(*further, fit) ? further : nullptr;
   }
@@ -139,7 +151,8 @@ class Grower {
   Ptr step(const Fit<Scalar>& fit) {
     const std::vector<Peak> peaks = peaks_of(fit);
     const double top = peaks.empty() ? 0 : peaks[0].gain, slow = fitter_.scan(fit).slow_gain;
-    const bool may_bend = fit.model.degree() < fitter_.max_degree && fitter_.nats(fit.rss, slow) > kNegligible;
+    const bool may_bend =
+        fit.model.degree() < fitter_.max_degree && fitter_.nats(fit.rss, slow) > kNegligible;
     const bool bend_first = may_bend && slow > 0.7 * top;
     Ptr best = cheaper(bend_first ? bent(fit) : nullptr, decayed(fit, top));
     if (peaks.empty()) return best;
@@ -147,12 +160,16 @@ class Grower {
 
     // A peak promises too little where a tone or the trend beside it has taken its share.
     const Tone& tone = peaks[0].tone;
-    const auto beside = [&](const Tone& other) { return fitter_.domain.within(2, tone.z, other.z); };
-    if (best || is_promising(fit) || fit.model.is_slow(tone) || (!fit.is_coloured() && fit.colour.cost < fit.cost) ||
+    const auto beside = [&](const Tone& other) {
+      return fitter_.domain.within(2, tone.z, other.z);
+    };
+    if (best || is_promising(fit) || fit.model.is_slow(tone) ||
+        (!fit.is_coloured() && fit.colour.cost < fit.cost) ||
         std::any_of(fit.model.tones.begin(), fit.model.tones.end(), beside)) {
       best = cheaper(best, fitter_.add_best(fit, peaks, kRanking));
     }
-    if (may_bend && !bend_first && (!best || best->cost > fit.cost)) best = cheaper(best, bent(fit));
+    if (may_bend && !bend_first && (!best || best->cost > fit.cost))
+      best = cheaper(best, bent(fit));
     return best;
   }
 
@@ -163,7 +180,8 @@ class Grower {
 }  // namespace
 
 template <typename Scalar>
-FitPtr<Scalar> grow(Fitter<Scalar>& fitter, FitPtr<Scalar> fit, ColourStart<Scalar>& start, Index steps) {
+FitPtr<Scalar> grow(Fitter<Scalar>& fitter, FitPtr<Scalar> fit, ColourStart<Scalar>& start,
+                    Index steps) {
   return Grower<Scalar>(fitter, start).grow(std::move(fit), steps);
 }
 

@@ -7,7 +7,8 @@
 namespace modelorder::sinusoids {
 namespace {
 
-// Rows formed at a time: few enough for the cache, and no power of two, whose columns would collide.
+// Rows formed at a time: few enough for the cache, and no power of two, whose columns would
+// collide.
 constexpr Index kBlockRows = 336;
 using Run = Eigen::Array<double, Eigen::Dynamic, 1, 0, kBlockRows>;
 template <typename Scalar>
@@ -76,7 +77,8 @@ NormalEquations from_columns(Context& context, const Record<Scalar>& record,
   for (Index first = 0; first < n;) {
     context.checkpoint();
     const Index lead = std::min(p, first), rows = std::min(kBlockRows, n - first + lead);
-    fill_columns<Scalar>(sampling, model, sampling.u.segment(first - lead, rows), block.topRows(rows));
+    fill_columns<Scalar>(sampling, model, sampling.u.segment(first - lead, rows),
+                         block.topRows(rows));
     block.col(n_columns).head(rows) = record.y.segment(first - lead, rows);
     for (Index j = 0; j < coefficients.size(); ++j) {
       block.col(n_columns).head(rows) -= coefficients[j] * block.col(j).head(rows);
@@ -97,7 +99,8 @@ void waveform(Complex z, const double* __restrict u, Index count, double* __rest
   for (Index i = 0; i < count; ++i) phasor(z.real() * u[i], real[i], imaginary[i]);
   for (Index first = 0; z.imag() != 0 && first < count; first += kBlockRows) {
     const Index size = std::min(kBlockRows, count - first);
-    const Run envelope = (-2 * kPi * z.imag() * Array::Map(u + first, size)).max(kDeepestDecay).exp();
+    const Run envelope =
+        (-2 * kPi * z.imag() * Array::Map(u + first, size)).max(kDeepestDecay).exp();
     Array::Map(real + first, size) *= envelope;
     Array::Map(imaginary + first, size) *= envelope;
   }
@@ -149,7 +152,8 @@ Vec<Scalar> residual(Context& context, const Record<Scalar>& record, const Model
       waveform(tone.z, &sampling.u[first], count, real, imag);
       const double a = tone.amplitude.real(), b = tone.amplitude.imag();
       for (Index i = 0; i < count; ++i) {
-        result[first + i] -= as_sample<Scalar>({a * real[i] - b * imag[i], a * imag[i] + b * real[i]});
+        result[first + i] -=
+            as_sample<Scalar>({a * real[i] - b * imag[i], a * imag[i] + b * real[i]});
       }
     }
   }

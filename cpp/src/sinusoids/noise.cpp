@@ -67,7 +67,8 @@ NoisePtr<Scalar> autoregression(const Sampling& sampling, VecRef<Scalar> reflect
 
 template <typename Scalar>
 Colour<Scalar> best_autoregression(Context& context, const Sampling& sampling,
-                                   const Vec<Scalar>& residual, Index highest, const NoiseCost& cost) {
+                                   const Vec<Scalar>& residual, Index highest,
+                                   const NoiseCost& cost) {
   const Index n = sampling.size();
   Array complete = Array::Zero(highest + 1);
   for (const Index run : sampling.history) complete.head(std::min(run, highest) + 1) += 1;
@@ -164,7 +165,8 @@ Colour<Scalar> best_relaxation(const Sampling& sampling, const Vec<Scalar>& resi
   for (Index w = 0; w < length(filters); ++w) {
     for (Index j = 0; j < kTimes; ++j) {
       const double value = cost(filters[w].energy[j], filters[w].log_determinant[j], 1 + (w > 0));
-      if (value < least) std::tie(least, rate, white) = std::tuple(value, rates[j], kWhiteShares[w]);
+      if (value < least)
+        std::tie(least, rate, white) = std::tuple(value, rates[j], kWhiteShares[w]);
     }
   }
   return {relaxation<Scalar>(sampling, rate, white), least};
@@ -186,12 +188,14 @@ void Noise<Scalar>::whiten(const Sampling& sampling, Index first, Eigen::Ref<Mat
     return;
   }
   const Index p = order(), start = first - std::min(p, first);
-  if (sampling.weight.size()) block.array().colwise() *= sampling.weight.segment(start, block.rows());
+  if (sampling.weight.size())
+    block.array().colwise() *= sampling.weight.segment(start, block.rows());
   if (p == 0) return;
   // From the end backward, so that a run is replaced only after the later ones have read it.
   Eigen::Matrix<Scalar, Eigen::Dynamic, 1, 0, kFilterRun> run;
   for (Index end = start + block.rows(); end > first; end -= kFilterRun) {
-    const Index begin = std::max(first, end - kFilterRun), count = std::max<Index>(end - std::max(begin, p), 0);
+    const Index begin = std::max(first, end - kFilterRun),
+                count = std::max<Index>(end - std::max(begin, p), 0);
     const auto special = std::lower_bound(irregular.begin(), irregular.end(), begin);
     for (Index c = 0; c < block.cols(); ++c) {
       run.setZero(end - begin);
@@ -247,7 +251,8 @@ Vec<Scalar> Noise<Scalar>::adjoint(const Vec<Scalar>& x) const {
 template <typename Scalar>
 Colour<Scalar> best_colour(Context& context, const Sampling& sampling, const Vec<Scalar>& residual,
                            Index highest_order, const NoiseCost& cost) {
-  const Colour<Scalar> lagged = best_autoregression(context, sampling, residual, highest_order, cost);
+  const Colour<Scalar> lagged =
+      best_autoregression(context, sampling, residual, highest_order, cost);
   if (sampling.regular || (sampling.position.empty() && sampling.weight.size() == 0)) return lagged;
   // Relaxation makes neighbours alike. If they are not, by even a standard error, it cannot win.
   const Index n = sampling.size();
@@ -260,7 +265,8 @@ Colour<Scalar> best_colour(Context& context, const Sampling& sampling, const Vec
 
 template struct Noise<double>;
 template struct Noise<Complex>;
-template Colour<double> best_colour(Context&, const Sampling&, const Vector&, Index, const NoiseCost&);
+template Colour<double> best_colour(Context&, const Sampling&, const Vector&, Index,
+                                    const NoiseCost&);
 template Colour<Complex> best_colour(Context&, const Sampling&, const Vec<Complex>&, Index,
                                      const NoiseCost&);
 

@@ -15,13 +15,16 @@ constexpr double kRiseReach = 30;
 
 // The weakest tone, and with it any that fail clearly and owe that to no other among them.
 template <typename Scalar>
-Indices failing(Fitter<Scalar>& fitter, const Fit<Scalar>& fit, const Vector& margins, const Indices& weakest) {
+Indices failing(Fitter<Scalar>& fitter, const Fit<Scalar>& fit, const Vector& margins,
+                const Indices& weakest) {
   const double bar = -kClearFailure * fitter.price(fit.model, fit.order() - 1);
   const Tones& tones = fit.model.tones;
   Indices chosen{weakest[0]};
   // Under aliases, distant tones share a line too.
   for (Index i = 1; i < fit.order() && margins[weakest[i]] < bar && !fitter.has_aliases(); ++i) {
-    const auto near = [&](Index j) { return fitter.domain.within(2, tones[weakest[i]].z, tones[j].z); };
+    const auto near = [&](Index j) {
+      return fitter.domain.within(2, tones[weakest[i]].z, tones[j].z);
+    };
     if (std::none_of(chosen.begin(), chosen.end(), near)) chosen.push_back(weakest[i]);
   }
   return chosen;
@@ -46,7 +49,8 @@ FitPtr<Scalar> steadied(Fitter<Scalar>& fitter, const Fit<Scalar>& fit) {
   for (Index j = 0; j < fit.order() && !fitter.options.damped; ++j) {
     const Tone& tone = fit.model.tones[j];
     if (!tone.decays) continue;
-    const double gain = fitter.nats(fit.rss, abs2(tone.z.imag()) / fitter.statistics(fit)[j].covariance(3, 3));
+    const double gain =
+        fitter.nats(fit.rss, abs2(tone.z.imag()) / fitter.statistics(fit)[j].covariance(3, 3));
     if (gain < least) std::tie(least, faintest) = std::pair(gain, j);
   }
   if (faintest < 0) return nullptr;
@@ -84,16 +88,22 @@ FitPtr<Scalar> prune(Fitter<Scalar>& fitter, FitPtr<Scalar> current, ColourStart
     }
     Indices weakest(current->order());
     std::iota(weakest.begin(), weakest.end(), 0);
-    std::sort(weakest.begin(), weakest.end(), [&](Index a, Index b) { return margins[a] < margins[b]; });
+    std::sort(weakest.begin(), weakest.end(),
+              [&](Index a, Index b) { return margins[a] < margins[b]; });
     const Tone& tone = tones[weakest[0]];
     const bool wander = amid_wander(*current, tone);
-    const bool replaceable = current->is_coloured() || wander || current->model.is_slow(tone) || current->crowding > 0;
+    const bool replaceable =
+        current->is_coloured() || wander || current->model.is_slow(tone) || current->crowding > 0;
     if (margins[weakest[0]] > (replaceable ? kWithinReach : kMarginError)) break;
 
-    const FitPtr<Scalar> next = without(fitter, *current, failing(fitter, *current, margins, weakest));
+    const FitPtr<Scalar> next =
+        without(fitter, *current, failing(fitter, *current, margins, weakest));
     start.consider(next);
-    surcharge += (fitter.excess(*current, tone) - 1) * fitter.price(current->model, current->order() - 1);
-    const auto with_rise = [&](const Fit<Scalar>& fit) { return fit.cost - fitter.scan(fit).excess.rise_gain(); };
+    surcharge +=
+        (fitter.excess(*current, tone) - 1) * fitter.price(current->model, current->order() - 1);
+    const auto with_rise = [&](const Fit<Scalar>& fit) {
+      return fit.cost - fitter.scan(fit).excess.rise_gain();
+    };
     if (next->order() + 1 < current->order() || next->cost < kept->cost + surcharge ||
         (wander && with_rise(*next) < with_rise(*kept))) {
       kept = next;

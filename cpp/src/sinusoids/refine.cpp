@@ -28,7 +28,8 @@ void visit_crowding(const Domain& domain, const Tones& tones, const Visit& visit
     if (abs2(gap) >= near * near) return;
     const double root = std::sqrt(kStiffness);
     const Complex widen(0, kNear / near), part = gap / abs2(gap);
-    visit(i, j, root * std::log(near / std::abs(gap)), root * (widen - part), root * (widen + part));
+    visit(i, j, root * std::log(near / std::abs(gap)), root * (widen - part),
+          root * (widen + part));
   };
   for (Index i = 0; domain.separate && i < length(tones); ++i) {
     for (Index j = 0; j < i; ++j) consider(i, j, tones[j].z);
@@ -45,7 +46,8 @@ Eigen::Vector2d direction(const Tone& tone, bool is_decay) {
 
 template <typename Scalar>
 void add_to_linear(Model<Scalar>& model, const Vector& change) {
-  model.trend += Vec<Scalar>::Map(reinterpret_cast<const Scalar*>(change.data()), model.trend.size());
+  model.trend +=
+      Vec<Scalar>::Map(reinterpret_cast<const Scalar*>(change.data()), model.trend.size());
   for (Index j = 0, row = model.n_trend(); j < model.order(); ++j, row += 2) {
     model.tones[j].amplitude += Complex(change[row], change[row + 1]);
   }
@@ -122,8 +124,9 @@ Refined<Scalar> linearise(Context& context, const Record<Scalar>& record, const 
                       product<double>(sums.gram.bottomLeftCorner(slopes, linear), change));
     break;
   }
-  visit_crowding(domain, fit.model.tones,
-                 [&](Index, Index, double value, Complex, Complex) { fit.crowding += abs2(value); });
+  visit_crowding(domain, fit.model.tones, [&](Index, Index, double value, Complex, Complex) {
+    fit.crowding += abs2(value);
+  });
   return fit;
 }
 
@@ -167,10 +170,12 @@ Model<Scalar> moved(const Refined<Scalar>& fit, const Domain& domain, double cen
   Model<Scalar> model = fit.model;
   // Shortening each part on its own lets one stray tone not hold back the others.
   for (Index p = 0; p < step.size(); ++p) {
-    const double reach = kLongestStep * (1 + std::abs(model.tones[fit.parameters[p].tone].z.imag()));
+    const double reach =
+        kLongestStep * (1 + std::abs(model.tones[fit.parameters[p].tone].z.imag()));
     step[p] = std::clamp(step[p], -reach, reach);
   }
-  add_to_linear(model, solve_adjoint<double>(fit.linear_factor, -product<double>(fit.coupling, step)));
+  add_to_linear(model,
+                solve_adjoint<double>(fit.linear_factor, -product<double>(fit.coupling, step)));
   for (Index p = 0; p < step.size(); ++p) {
     const auto [j, is_decay] = fit.parameters[p];
     Tone& tone = model.tones[j];
@@ -265,7 +270,8 @@ std::vector<ToneStatistics> tone_statistics(const Refined<Scalar>& fit) {
     for (const Index own : {2, 3}) {
       if (given(own, own) > 0) given -= (given.col(own) * given.row(own) / given(own, own)).eval();
     }
-    const Eigen::Vector2d a(fit.model.tones[j].amplitude.real(), fit.model.tones[j].amplitude.imag());
+    const Eigen::Vector2d a(fit.model.tones[j].amplitude.real(),
+                            fit.model.tones[j].amplitude.imag());
     statistics[j].gain = std::max(0.0, a.dot(given.topLeftCorner<2, 2>().ldlt().solve(a)));
   }
   return statistics;
@@ -277,15 +283,19 @@ Vector trend_gains(const Refined<Scalar>& fit) {
   const Index size = fit.model.n_trend();
   const Matrix root = solve_lower<double>(
       fit.linear_factor, Matrix::Identity(fit.model.n_linear(), size).rowwise().reverse());
-  const Vector scores = solve_lower<double>(ridged_cholesky<double>(inner_product<double>(root, root)),
-                                            as_real<Scalar>(fit.model.trend).reverse());
+  const Vector scores =
+      solve_lower<double>(ridged_cholesky<double>(inner_product<double>(root, root)),
+                          as_real<Scalar>(fit.model.trend).reverse());
   Vector gains(fit.model.degree() + 2);
-  for (Index i = 0; i < gains.size(); ++i) gains[i] = scores.head(size - kParts<Scalar> * i).squaredNorm();
+  for (Index i = 0; i < gains.size(); ++i)
+    gains[i] = scores.head(size - kParts<Scalar> * i).squaredNorm();
   return gains;
 }
 
-template Refined<double> refine(Context&, const Record<double>&, const Domain&, Model<double>, Effort);
-template Refined<Complex> refine(Context&, const Record<Complex>&, const Domain&, Model<Complex>, Effort);
+template Refined<double> refine(Context&, const Record<double>&, const Domain&, Model<double>,
+                                Effort);
+template Refined<Complex> refine(Context&, const Record<Complex>&, const Domain&, Model<Complex>,
+                                 Effort);
 template std::vector<ToneStatistics> tone_statistics(const Refined<double>&);
 template std::vector<ToneStatistics> tone_statistics(const Refined<Complex>&);
 template Vector trend_gains(const Refined<double>&);

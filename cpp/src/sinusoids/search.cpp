@@ -35,20 +35,29 @@ FitPtr<Scalar> with_wandering_lines(Fitter<Scalar>& fitter, FitPtr<Scalar> colou
   for (const Tone& tone : tones) {
     const double f = tone.z.real();
     const auto response = [&](double shift) { return model.noise->response((f + shift) / cells); };
-    const auto near = [&](const Tone& other) { return std::abs(other.z.real() - f) < kSlowestLine; };
-    if (std::abs(f) < kSlowestLine || std::min(response(-1), response(1)) < kSharp * response(0)) continue;
-    if (std::none_of(model.tones.begin(), model.tones.end(), near)) model.tones.push_back({f, 0, false, -1, true});
+    const auto near = [&](const Tone& other) {
+      return std::abs(other.z.real() - f) < kSlowestLine;
+    };
+    if (std::abs(f) < kSlowestLine || std::min(response(-1), response(1)) < kSharp * response(0))
+      continue;
+    if (std::none_of(model.tones.begin(), model.tones.end(), near))
+      model.tones.push_back({f, 0, false, -1, true});
   }
   return model.order() == coloured->order() ? coloured : fitter.fit(std::move(model));
 }
 
 template <typename Scalar>
-FitPtr<Scalar> weigh_colour(Fitter<Scalar>& fitter, FitPtr<Scalar> white, ColourStart<Scalar>& start) {
+FitPtr<Scalar> weigh_colour(Fitter<Scalar>& fitter, FitPtr<Scalar> white,
+                            ColourStart<Scalar>& start) {
   using Ptr = FitPtr<Scalar>;
   const bool forced = fitter.options.noise == NoiseChoice::kColored;
   if (!forced && start.cost() > white->cost + kColourReach) return white;
-  const auto better = [&](const Ptr& a, const Ptr& b) { return fitter.merit(*b) < fitter.merit(*a) ? b : a; };
-  const auto settle = [&](const Ptr& fit) { return prune(fitter, grow(fitter, fit, start), start); };
+  const auto better = [&](const Ptr& a, const Ptr& b) {
+    return fitter.merit(*b) < fitter.merit(*a) ? b : a;
+  };
+  const auto settle = [&](const Ptr& fit) {
+    return prune(fitter, grow(fitter, fit, start), start);
+  };
 
   // Strong tones distort a noise model fitted beside them, so start where they have been removed.
   const Index removed = start.fit->order();
@@ -58,12 +67,15 @@ FitPtr<Scalar> weigh_colour(Fitter<Scalar>& fitter, FitPtr<Scalar> white, Colour
   if (coloured->order() || coloured->model.noise->order() > 1) {
     const Index highest = std::exchange(fitter.max_noise_order, 1);
     const Ptr bare = fitter.fit(fitter.empty_model());
-    const Ptr smooth = grow(fitter, with_noise(fitter, bare->model, bare->colour.noise), start, kSmoothSteps);
+    const Ptr smooth =
+        grow(fitter, with_noise(fitter, bare->model, bare->colour.noise), start, kSmoothSteps);
     fitter.max_noise_order = highest;
     if (smooth->order() || removed) coloured = better(coloured, settle(fitter.fit(smooth->model)));
   }
-  if (!forced && coloured->order() && std::abs(fitter.merit(*coloured) - fitter.merit(*white)) < kWithinReach) {
-    white = better(white, prune(fitter, with_noise(fitter, coloured->model, white->model.noise), start));
+  if (!forced && coloured->order() &&
+      std::abs(fitter.merit(*coloured) - fitter.merit(*white)) < kWithinReach) {
+    white = better(white,
+                   prune(fitter, with_noise(fitter, coloured->model, white->model.noise), start));
   }
   if (!forced && better(white, coloured) == white) return white;
   return with_wandering_lines(fitter, coloured, white->model.tones);
@@ -94,7 +106,8 @@ void try_aliases(Fitter<Scalar>& fitter, Found<Scalar>& found) {
     const Tone rival = other->model.tones.back();
     if (is_itself({rival, 0})) continue;
     const bool wins = other->cost < fit->cost;
-    if (std::abs(other->cost - fit->cost) < kRivalNats) found.rivals[j] = (wins ? tone : rival).z.real();
+    if (std::abs(other->cost - fit->cost) < kRivalNats)
+      found.rivals[j] = (wins ? tone : rival).z.real();
     if (!wins) continue;
     Model<Scalar> model = other->model;
     std::rotate(model.tones.begin() + j, model.tones.end() - 1, model.tones.end());

@@ -17,8 +17,8 @@ constexpr int kWildRounds = 3;
 template <typename Scalar>
 Eigen::Matrix<double, 1, kToneColumns> tone_row(const Fitter<Scalar>& fitter, const Tone& tone) {
   const Complex a = tone.amplitude * fitter.record.unit;
-  return {fitter.frequency_of(tone), 2 * kPi * tone.z.imag() / fitter.record.sampling.span, a.real(),
-          a.imag(), double(tone.known)};
+  return {fitter.frequency_of(tone), 2 * kPi * tone.z.imag() / fitter.record.sampling.span,
+          a.real(), a.imag(), double(tone.known)};
 }
 
 template <typename Scalar>
@@ -39,8 +39,8 @@ bool stronger(const Line& a, const Line& b) { return a.strength > b.strength; }
 template <typename Scalar>
 Index rank_lines(const Fitter<Scalar>& fitter, std::vector<Line>& lines) {
   std::stable_sort(lines.begin(), lines.end(), stronger);
-  const auto end = std::stable_partition(lines.begin(), lines.end(),
-                                         [&](const Line& line) { return fitter.in_band(line.tone); });
+  const auto end = std::stable_partition(
+      lines.begin(), lines.end(), [&](const Line& line) { return fitter.in_band(line.tone); });
   return std::count_if(lines.begin(), end, [&](const Line& line) {
     return line.strength >= fitter.options.faintest * lines[0].strength;
   });
@@ -119,18 +119,25 @@ Vector ladder(Fitter<Scalar>& fitter, const Fit<Scalar>& fit, const std::vector<
   Vector steps(order + look_ahead);
   for (Index j = 0; j < order; ++j) steps[j] = -std::max(lines[j].margin, kLeastStep);
   std::sort(steps.data(), steps.data() + order);
-  const std::vector<Peak> peaks = fitter.is_exact(fit) ? std::vector<Peak>() : peaks_in_band(fitter, fit);
+  const std::vector<Peak> peaks =
+      fitter.is_exact(fit) ? std::vector<Peak>() : peaks_in_band(fitter, fit);
   const double faintest = order ? fitter.options.faintest * lines[0].strength : 0;
   for (Index j = 0; j < look_ahead; ++j) {
     double gain = 0;
     if (j < length(peaks)) {
-      gain = std::min(peaks[j].gain / fitter.scan(fit).excess(peaks[j].tone.z.real()), 0.9 * fit.rss);
-      if (order && gain / (fit.rss / fitter.n_real) < 2 * lines[0].snr * abs2(faintest / lines[0].strength)) gain = 0;
+      gain =
+          std::min(peaks[j].gain / fitter.scan(fit).excess(peaks[j].tone.z.real()), 0.9 * fit.rss);
+      if (order &&
+          gain / (fit.rss / fitter.n_real) < 2 * lines[0].snr * abs2(faintest / lines[0].strength))
+        gain = 0;
     }
-    steps[order + j] = std::max(fitter.price(fit.model, fit.order() + j) + fitter.nats(fit.rss, -gain), kLeastStep);
+    steps[order + j] = std::max(
+        fitter.price(fit.model, fit.order() + j) + fitter.nats(fit.rss, -gain), kLeastStep);
   }
   Vector scores(steps.size() + 1);
-  scores[order] = fit.cost + fitter.n_real / 2 * (std::log(2 * kPi / fitter.n_real) + 2 * std::log(record.unit) + 1);
+  scores[order] =
+      fit.cost +
+      fitter.n_real / 2 * (std::log(2 * kPi / fitter.n_real) + 2 * std::log(record.unit) + 1);
   for (Index j = order - 1; j >= 0; --j) scores[j] = scores[j + 1] - steps[j];
   for (Index j = order; j < steps.size(); ++j) scores[j + 1] = scores[j] + steps[j];
   return scores;
@@ -154,7 +161,8 @@ Model<Scalar> model_from(const Fitter<Scalar>& fitter, MatRef<double> table) {
   model.set_degree(fitter.max_degree);
   for (Index j = 0; j < table.rows(); ++j) {
     const Vector row = table.row(j);
-    const Complex z = Complex(row[kFrequency], row[kDamping] / (2 * kPi)) * fitter.record.sampling.span;
+    const Complex z =
+        Complex(row[kFrequency], row[kDamping] / (2 * kPi)) * fitter.record.sampling.span;
     model.tones.push_back({z, Complex(row[kReal], row[kImaginary]) / fitter.record.unit,
                            fitter.options.damped || z.imag() != 0, Index(row[kKnownIndex])});
   }
@@ -183,7 +191,8 @@ Matrix outside_band(Context& context, VecRef<Scalar> y, const Times& times, Opti
   const Matrix tones = find<Scalar>(context, y, times, options, 0).tones;
   Indices outside;
   for (Index j = 0; j < tones.rows(); ++j) {
-    if (tones(j, kFrequency) < options.low || tones(j, kFrequency) > options.high) outside.push_back(j);
+    if (tones(j, kFrequency) < options.low || tones(j, kFrequency) > options.high)
+      outside.push_back(j);
   }
   return tones(outside, Eigen::placeholders::all);
 }
@@ -210,9 +219,9 @@ void append_order(const Fitter<Scalar>& fitter, const Fit<Scalar>& fit, Path& pa
   const double of_nonlinear = log_determinant(ridged_cholesky<double>(fit.reduced)) +
                               nonlinear * std::log(c * abs2(spacings / (2 * kPi)) / variance);
   append(path.log_determinant, of_linear + of_nonlinear + of_noise * log_n + std::log(c * n / 2));
-  append(path.integrated_penalty,
-         log_gamma(c * n / 2) - log_gamma((c * n - linear) / 2) + of_linear / 2 -
-             linear / 2 * std::log(c * n) + (3 * nonlinear + of_noise) / 2 * log_n);
+  append(path.integrated_penalty, log_gamma(c * n / 2) - log_gamma((c * n - linear) / 2) +
+                                      of_linear / 2 - linear / 2 * std::log(c * n) +
+                                      (3 * nonlinear + of_noise) / 2 * log_n);
   path.tones.conservativeResize(path.tones.rows() + fit.order(), kToneColumns);
   path.tones.bottomRows(fit.order()) = tone_table(fitter, fit.model.tones);
 }
@@ -269,7 +278,8 @@ Path fit_orders(Context& context, VecRef<Scalar> y, const Times& times, const Op
     const Index first = std::min(order, options.min_order);
     Index best;
     (penalty.head(order + 1) - path.log_likelihood).tail(order + 1 - first).minCoeff(&best);
-    const bool room = path.n_parameters[order] + 3 + options.damped - (options.known.size() > 0) <= fitter.n_real;
+    const bool room =
+        path.n_parameters[order] + 3 + options.damped - (options.known.size() > 0) <= fitter.n_real;
     if (order + 1 == penalty.size() || order - first - best >= patience || !room) break;
     if (order >= options.min_order && fitter.is_exact(*fit)) break;
     fit = add_one(fitter, *fit, order);
@@ -295,9 +305,13 @@ Result refit(Context& context, VecRef<Scalar> y, const Times& times, const Optio
 
 template Result find<double>(Context&, VecRef<double>, const Times&, const Options&, Index);
 template Result find<Complex>(Context&, VecRef<Complex>, const Times&, const Options&, Index);
-template Path fit_orders<double>(Context&, VecRef<double>, const Times&, const Options&, VecRef<double>, Index);
-template Path fit_orders<Complex>(Context&, VecRef<Complex>, const Times&, const Options&, VecRef<double>, Index);
-template Result refit<double>(Context&, VecRef<double>, const Times&, const Options&, MatRef<double>, Index, Index, bool);
-template Result refit<Complex>(Context&, VecRef<Complex>, const Times&, const Options&, MatRef<double>, Index, Index, bool);
+template Path fit_orders<double>(Context&, VecRef<double>, const Times&, const Options&,
+                                 VecRef<double>, Index);
+template Path fit_orders<Complex>(Context&, VecRef<Complex>, const Times&, const Options&,
+                                  VecRef<double>, Index);
+template Result refit<double>(Context&, VecRef<double>, const Times&, const Options&,
+                              MatRef<double>, Index, Index, bool);
+template Result refit<Complex>(Context&, VecRef<Complex>, const Times&, const Options&,
+                               MatRef<double>, Index, Index, bool);
 
 }  // namespace modelorder::sinusoids

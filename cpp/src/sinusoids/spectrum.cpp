@@ -91,11 +91,13 @@ std::vector<Peak> Scanner<Scalar>::maxima(const Eigen::ArrayXf& power,
                                           const std::vector<char>& window) const {
   const double per_bin = size_ / rate_;
   const Index last = std::min<Index>(sampling_.top * per_bin + 1e-6, size_ / 2);
-  const Index first = kIsComplex<Scalar> ? 1 - last : std::min<Index>(domain_.low * per_bin + 1, last);
+  const Index first =
+      kIsComplex<Scalar> ? 1 - last : std::min<Index>(domain_.low * per_bin + 1, last);
   const auto at = [&](Index i) {
     return power[kIsComplex<Scalar> ? i & (size_ - 1) : std::min(i, size_ - i)];
   };
-  float highest = power.segment(std::max<Index>(first, 0), last + 1 - std::max<Index>(first, 0)).maxCoeff();
+  float highest =
+      power.segment(std::max<Index>(first, 0), last + 1 - std::max<Index>(first, 0)).maxCoeff();
   if (first < 0) highest = std::max(highest, power.tail(-first).maxCoeff());
 
   // The bar rises as the list fills, so that a long record's noise is passed over quickly.
@@ -118,7 +120,8 @@ std::vector<Peak> Scanner<Scalar>::maxima(const Eigen::ArrayXf& power,
   std::vector<Peak> peaks;
   peaks.reserve(found.size());
   for (const auto& [value, i] : found) {
-    const double left = std::sqrt(at(i - 1)), middle = std::sqrt(value), right = std::sqrt(at(i + 1));
+    const double left = std::sqrt(at(i - 1)), middle = std::sqrt(value),
+                 right = std::sqrt(at(i + 1));
     const bool crest = middle > left && middle >= right;
     const double shift = crest ? (right - left) / (2 * (2 * middle - left - right)) : 0;
     const double decay = window.empty() ? 0 : decays_[window[i & (size_ - 1)]];
@@ -127,7 +130,8 @@ std::vector<Peak> Scanner<Scalar>::maxima(const Eigen::ArrayXf& power,
     for (const double edge : domain_.edges) {
       if (std::abs(z.real() - edge) < 0.1) z.real(edge + std::copysign(0.1, edge ? -1 : z.real()));
     }
-    peaks.push_back({{domain_.confine(z), 0, decays_.size() > 1}, abs2(middle + (right - left) * shift / 4)});
+    peaks.push_back(
+        {{domain_.confine(z), 0, decays_.size() > 1}, abs2(middle + (right - left) * shift / 4)});
   }
   return peaks;
 }

@@ -29,7 +29,8 @@ Indices clear_runs(const Array& deviations) {
   for (Index first = 0, end; first < n; first = end + 1) {
     for (end = first; end < n && deviations[end] > bar;) ++end;
     if (end == first) continue;
-    const double beside = std::max(first ? deviations[first - 1] : 0, end < n ? deviations[end] : 0);
+    const double beside =
+        std::max(first ? deviations[first - 1] : 0, end < n ? deviations[end] : 0);
     if (deviations.segment(first, end - first).minCoeff() < kClear * beside) continue;
     for (Index i = first; i < end; ++i) wild.push_back(i);
   }

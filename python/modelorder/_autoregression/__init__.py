@@ -3,4 +3,9 @@
 from .model import AutoregressionModel, VectorAutoregressionModel
 from .selector import autoregression, vector_autoregression
 
-__all__ = ["AutoregressionModel", "VectorAutoregressionModel", "autoregression", "vector_autoregression"]
+__all__ = [
+    "AutoregressionModel",
+    "VectorAutoregressionModel",
+    "autoregression",
+    "vector_autoregression",
+]

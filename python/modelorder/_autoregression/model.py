@@ -124,10 +124,16 @@ class AutoregressionModel(_Recursion):
 
     def _columns(self) -> dict[str, Sequence[Any] | Array]:
         lags = np.arange(1, len(self.coefficients) + 1)
-        return {"lag": lags, "coefficient": self.coefficients, "coefficient error": self.coefficient_errors}
+        return {
+            "lag": lags,
+            "coefficient": self.coefficients,
+            "coefficient error": self.coefficient_errors,
+        }
 
     def _notes(self) -> list[str]:
-        return [f"Method {self.method}; trend of degree {self.trend_degree}; noise of variance {self.noise_variance:.3g}."]
+        return [
+            f"Method {self.method}; trend of degree {self.trend_degree}; noise of variance {self.noise_variance:.3g}."
+        ]
 
 
 @dataclass(frozen=True, eq=False, repr=False)

@@ -36,7 +36,9 @@ class AutoregressionProblem(Problem):
 
     family = "autoregression"
 
-    def __init__(self, common: Common, layout: Layout, data: Rows, limit: int, size: str, setup: Setup) -> None:
+    def __init__(
+        self, common: Common, layout: Layout, data: Rows, limit: int, size: str, setup: Setup
+    ) -> None:
         super().__init__(common, layout, data, limit, size)
         self.setup = setup
 
@@ -48,7 +50,9 @@ class AutoregressionProblem(Problem):
             method = "ols"
             _, steps, _ = self.data["y"].shape
             if self.highest(cap) > (most := (steps - 2 - degrees[0]) // 2):
-                raise ValueError(f"max_order={self.highest(cap)} is too large for least squares on {steps} samples; use at most {most}.")
+                raise ValueError(
+                    f"max_order={self.highest(cap)} is too large for least squares on {steps} samples; use at most {most}."
+                )
         return self.cached(
             auto,
             core.autoregression,
@@ -73,16 +77,26 @@ class AutoregressionProblem(Problem):
 
     def doubts(self, outcome: Outcome) -> Iterator[Doubt]:
         for doubt in self.cap_doubts(outcome, self.limit + 1):
-            yield doubt._replace(rows=doubt.rows & ~self._fits(outcome.criterion == "auto")["exact"])
+            yield doubt._replace(
+                rows=doubt.rows & ~self._fits(outcome.criterion == "auto")["exact"]
+            )
 
     def _parts(self, criterion: str, order: int) -> tuple[dict[str, Any], dict[str, Any]]:
         """The core's fit, and the fields that both kinds of model have."""
         chosen, y = self._fits(criterion == "auto"), self.data["y"]
         method = int(chosen["method"][0])
         fit = core.autoregression_fit(y, order, method, int(chosen["degree"][0]), (1, None))
-        row: dict[str, Any] = {key: value[0] for key, value in fit.items()} | {"method": METHODS[method]}
+        row: dict[str, Any] = {key: value[0] for key, value in fit.items()} | {
+            "method": METHODS[method]
+        }
         given = off_grid(self.setup.axis, y[0], self.setup.n_given)
-        return row, {"_level": row["level"], "_drift": row["drift"], "_grid": y[0], "_y": given, "_axis": self.setup.axis}
+        return row, {
+            "_level": row["level"],
+            "_drift": row["drift"],
+            "_grid": y[0],
+            "_y": given,
+            "_axis": self.setup.axis,
+        }
 
     def model(self, criterion: str, order: int) -> Any:
         fit, shared = self._parts(criterion, order)

@@ -29,7 +29,9 @@ def _most_lags(present: Array, width: int, spare: int) -> int:
     return int((longest_first[:, lags * width + spare - 1] >= lags).all(0).sum()) - 1
 
 
-def _bounds(y: Array, layout: Layout, n_samples: int, trend: Any, by_lattice: bool) -> tuple[int | None, int, str]:
+def _bounds(
+    y: Array, layout: Layout, n_samples: int, trend: Any, by_lattice: bool
+) -> tuple[int | None, int, str]:
     """The trend's degree, the highest order possible, and a description of the data's size."""
     width = y.shape[2]
     degree = trend_degree(trend, min(_HIGHEST_TREND, n_samples - width - 1))
@@ -159,22 +161,33 @@ def vector_autoregression(
     data = tables(Y, axis, "Y")
     times, (n_given, width) = lag_axis(data, "Y"), data.values.shape[1:]
     if width > core.MOST_LAGGED // 2:
-        raise ValueError(f"Y has {width} series, over the limit of {core.MOST_LAGGED // 2}; check axis, or reduce them with rank first.")
+        raise ValueError(
+            f"Y has {width} series, over the limit of {core.MOST_LAGGED // 2}; check axis, or reduce them with rank first."
+        )
     grid = np.array(on_grid(times, data.values))
     names = tuple(range(width) if data.columns is None else data.columns)
     counts = np.isfinite(grid).all(2).sum(1)
     faults = {
         HOLDS_INFINITY: np.isinf(grid).any((1, 2)),
-        f"has too few complete rows for {width} series; pass at least {width + 3}, a row for each time": counts < width + 3,
+        f"has too few complete rows for {width} series; pass at least {width + 3}, a row for each time": counts
+        < width + 3,
     }
     if grid.shape[1] > width:
         first = _dependent_series(grid, data.precision, trend is not None)
         name = names[first[(first >= 0).argmax()]]
-        faults[f"has a series, {name!r}, that is constant or a combination of those before it; drop it"] = first >= 0
+        faults[
+            f"has a series, {name!r}, that is constant or a combination of those before it; drop it"
+        ] = first >= 0
     layout = screen(data.layout, faults, on_invalid, "Y")
-    n_samples = int(counts[slice(None) if layout.valid is None else layout.valid].min(initial=max(grid.shape[1], width + 3)))
+    n_samples = int(
+        counts[slice(None) if layout.valid is None else layout.valid].min(
+            initial=max(grid.shape[1], width + 3)
+        )
+    )
     degree, limit, size = _bounds(grid, layout, n_samples, trend, False)
     cap = max(min(round(12 * (n_samples / 100) ** 0.25), n_samples // (2 * width + 2)), 1)
     setup = Setup("ols", degree, cap, data.precision, times, n_given, names)
-    problem = VectorAutoregressionProblem(common, layout, {"y": grid}, limit, f"{size} of {width} series", setup)
+    problem = VectorAutoregressionProblem(
+        common, layout, {"y": grid}, limit, f"{size} of {width} series", setup
+    )
     return select(problem, criterion)

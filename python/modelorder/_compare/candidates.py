@@ -20,7 +20,9 @@ def _check(candidate: Any, function: str) -> None:
         raise TypeError(f"{function}={getattr(candidate, function)!r} must be a function.")
     start = np.array(real(candidate.start, "start"), ndmin=1)
     if start.ndim != 1 or np.isnan(start).any():
-        raise ValueError(f"start={candidate.start!r} must hold one finite number for each parameter.")
+        raise ValueError(
+            f"start={candidate.start!r} must hold one finite number for each parameter."
+        )
     object.__setattr__(candidate, "start", frozen(start))
 
 
@@ -112,17 +114,26 @@ class ComparedModel(SeriesModel):
         """A `Curve` at new x, or a design's model on new rows."""
         if isinstance(self._function, str):
             raise TypeError(self._function)
-        return numeric(self._function(np.asarray(x) if isinstance(x, list) else x, *self.parameters), "the prediction")[0]
+        return numeric(
+            self._function(np.asarray(x) if isinstance(x, list) else x, *self.parameters),
+            "the prediction",
+        )[0]
 
     def __getstate__(self) -> dict[str, Any]:
         try:
             pickle.dumps(self._function)
         except (pickle.PicklingError, AttributeError, TypeError):
-            return self.__dict__ | {"_function": "this Curve's function could not be pickled; call it with parameters yourself."}
+            return self.__dict__ | {
+                "_function": "this Curve's function could not be pickled; call it with parameters yourself."
+            }
         return self.__dict__
 
     def _columns(self) -> dict[str, Sequence[Any] | Array]:
-        return {"parameter": np.arange(len(self.parameters)), "value": self.parameters, "value error": self.parameter_errors}
+        return {
+            "parameter": np.arange(len(self.parameters)),
+            "value": self.parameters,
+            "value error": self.parameter_errors,
+        }
 
 
 def combine_columns(design: Any, *coefficients: complex) -> Array:

@@ -50,11 +50,15 @@ def _hessian(function: Callable[[Array], float], point: Array, steps: Array) -> 
 
 
 def _errors_and_determinant(hessian: Array, steps: Array) -> tuple[Array, float]:
-    if not np.isfinite(hessian).all() or (len(hessian) and np.linalg.eigvalsh(hessian)[0] <= 1e-7 * hessian.max()):
+    if not np.isfinite(hessian).all() or (
+        len(hessian) and np.linalg.eigvalsh(hessian)[0] <= 1e-7 * hessian.max()
+    ):
         return np.full(len(steps), np.nan), np.nan
     sizes = abs(steps).max(1, initial=0)
     root = np.linalg.solve(np.linalg.cholesky(hessian), (steps / sizes[:, None]).T)
-    return sizes * np.linalg.norm(root, axis=0), np.linalg.slogdet(hessian)[1] - 2 * np.linalg.slogdet(steps)[1]
+    return sizes * np.linalg.norm(root, axis=0), np.linalg.slogdet(hessian)[
+        1
+    ] - 2 * np.linalg.slogdet(steps)[1]
 
 
 class Sample:
@@ -75,21 +79,54 @@ class Sample:
         with np.errstate(all="ignore"):
             if isinstance(candidate, Likelihood):
                 return self._likelihood(name, candidate)
-            return self._curve(name, candidate) if isinstance(candidate, Curve) else self._design(name, candidate)
+            return (
+                self._curve(name, candidate)
+                if isinstance(candidate, Curve)
+                else self._design(name, candidate)
+            )
 
     def _gaussian(
-        self, name: Any, function: Any, parameters: Array, errors: Array, fitted: Array, count: int, log_determinant: float, has_constant: bool
+        self,
+        name: Any,
+        function: Any,
+        parameters: Array,
+        errors: Array,
+        fitted: Array,
+        count: int,
+        log_determinant: float,
+        has_constant: bool,
     ) -> Fit:
         """`log_determinant` is that of the signal's parameters; the variance's is added here."""
         n, parts, log_rss = len(self.values), 1 + self.is_complex, self.log_rss(fitted)
         log_variance = log_rss - np.log(n / parts)
         log_likelihood = -n / 2 * (np.log(2 * np.pi / n) + log_rss + 1)
-        model = ComparedModel(name, parameters, errors, float(log_likelihood), squared(np.exp(log_variance / 2)), self.y, fitted, function)
-        return Fit(model, count + 1, log_determinant + np.log(n / 2) - 2 * log_variance, log_rss, has_constant)
+        model = ComparedModel(
+            name,
+            parameters,
+            errors,
+            float(log_likelihood),
+            squared(np.exp(log_variance / 2)),
+            self.y,
+            fitted,
+            function,
+        )
+        return Fit(
+            model,
+            count + 1,
+            log_determinant + np.log(n / 2) - 2 * log_variance,
+            log_rss,
+            has_constant,
+        )
 
     def _design(self, name: Any, design: Array) -> Fit:
         parts, n = 1 + self.is_complex, int(self.seen.sum())
-        arguments = design, np.array([self.y, np.where(self.seen, 1, np.nan)]), None, False, self.precision
+        arguments = (
+            design,
+            np.array([self.y, np.where(self.seen, 1, np.nan)]),
+            None,
+            False,
+            self.precision,
+        )
         path = core.regression(*arguments, [design.shape[1]], (1, None))
         rank = design.shape[1] - path["dependent"].shape[1]
         fits = core.regression_fit(*arguments, (1, None))
@@ -99,7 +136,16 @@ class Sample:
         determinant = 2 * path["map_penalty"][0, 0] - parts * rank * log_variance
         errors = fits["errors"][0] * np.sqrt(1 - rank / n)
         has_constant = fits["noise_deviation"][1] < np.sqrt(self.precision)
-        return self._gaussian(name, combine_columns, coefficients, errors, fitted, parts * rank, determinant, has_constant)
+        return self._gaussian(
+            name,
+            combine_columns,
+            coefficients,
+            errors,
+            fitted,
+            parts * rank,
+            determinant,
+            has_constant,
+        )
 
     def _curve(self, name: Any, curve: Curve) -> Fit:
         def predict(parameters: Array) -> Array:
@@ -109,18 +155,34 @@ class Sample:
             return np.broadcast_to(values, self.y.shape)
 
         def residuals(parameters: Array) -> Array:
-            return _stacked(predict(parameters)[self.seen], self.is_complex) / self.unit - self.values
+            return (
+                _stacked(predict(parameters)[self.seen], self.is_complex) / self.unit - self.values
+            )
 
         parameters, n, count = curve.start, len(self.values), len(curve.start)
         if count >= n:
             raise ValueError(f"it has {count} parameters for {n} values")
         if count == 0:
-            return self._gaussian(name, curve.function, parameters, parameters, predict(parameters).copy(), 0, 0.0, False)
+            return self._gaussian(
+                name,
+                curve.function,
+                parameters,
+                parameters,
+                predict(parameters).copy(),
+                0,
+                0.0,
+                False,
+            )
         before = residuals(parameters)
         if not np.isfinite(before).all():
             raise ValueError("its value is not finite at start")
         # Each parameter is measured in the step that moves the curve noticeably, whatever its unit.
-        scales = _probe_steps(lambda p: float(np.sum((residuals(p) - before) ** 2)), parameters, _PROBE**2 * n) / _PROBE
+        scales = (
+            _probe_steps(
+                lambda p: float(np.sum((residuals(p) - before) ** 2)), parameters, _PROBE**2 * n
+            )
+            / _PROBE
+        )
         scales = np.minimum(scales, np.where(parameters == 0, np.inf, 10 * abs(parameters)))
 
         def scaled_residuals(u: Array) -> Array:
@@ -128,7 +190,13 @@ class Sample:
             return values if np.isfinite(values @ values) else np.full(n, 1e100)
 
         solution, _, _, _, status = optional("scipy.optimize", "fit").leastsq(
-            scaled_residuals, np.ones(count), full_output=True, ftol=1e-13, xtol=1e-14, maxfev=1000 * (count + 1), factor=1
+            scaled_residuals,
+            np.ones(count),
+            full_output=True,
+            ftol=1e-13,
+            xtol=1e-14,
+            maxfev=1000 * (count + 1),
+            factor=1,
         )
         parameters, misfit = curve.start + (solution - 1) * scales, scaled_residuals(solution)
         rss = max(misfit @ misfit, self.floor)
@@ -136,10 +204,20 @@ class Sample:
             raise RuntimeError("the search was still moving when it was stopped")
 
         scales = _DIFFERENCE * np.maximum(abs(parameters), 1e-3 * scales)
-        jacobian = np.array([residuals(parameters + step) - residuals(parameters - step) for step in np.diag(scales)]).T / 2
+        jacobian = (
+            np.array(
+                [
+                    residuals(parameters + step) - residuals(parameters - step)
+                    for step in np.diag(scales)
+                ]
+            ).T
+            / 2
+        )
         lengths = np.linalg.norm(np.nan_to_num(jacobian), axis=0)
         scales = scales / np.where(lengths > 0, lengths, 1)
-        left, lengths, directions = np.linalg.svd(np.nan_to_num(jacobian / lengths), full_matrices=False)
+        left, lengths, directions = np.linalg.svd(
+            np.nan_to_num(jacobian / lengths), full_matrices=False
+        )
         level = _stacked(np.ones(int(self.seen.sum())) + 0j, self.is_complex)
         has_constant = np.linalg.norm(level - left @ (left.T @ level)) < 1e-5 * np.sqrt(n)
         errors, determinant = np.full(count, np.nan), np.nan
@@ -149,9 +227,23 @@ class Sample:
             steps = scales[:, None] * directions.T / lengths * np.sqrt(rss / n)
             curvature = np.zeros((count, count))
             if rss > 1e8 * self.floor:
-                curvature = 100 * n / rss * _hessian(lambda p: float(misfit @ residuals(p)), parameters, steps / 10)[1]
+                curvature = (
+                    100
+                    * n
+                    / rss
+                    * _hessian(lambda p: float(misfit @ residuals(p)), parameters, steps / 10)[1]
+                )
             errors, determinant = _errors_and_determinant(np.eye(count) + curvature, steps)
-        return self._gaussian(name, curve.function, parameters, errors, predict(parameters).copy(), count, determinant, has_constant)
+        return self._gaussian(
+            name,
+            curve.function,
+            parameters,
+            errors,
+            predict(parameters).copy(),
+            count,
+            determinant,
+            has_constant,
+        )
 
     def _likelihood(self, name: Any, candidate: Likelihood) -> Fit:
         y = self.y.copy()
@@ -170,28 +262,50 @@ class Sample:
 
         def steps_at(point: Array) -> Array:
             middle = loss(point)
-            return _probe_steps(lambda p: guarded(p) + guarded(2 * point - p) - 2 * middle, point, 2 * _PROBE)
+            return _probe_steps(
+                lambda p: guarded(p) + guarded(2 * point - p) - 2 * middle, point, 2 * _PROBE
+            )
 
         parameters, least = candidate.start, loss(candidate.start)
         if least == np.inf:
-            raise ValueError("its log-likelihood is not finite at start" + ", and y has gaps" * (not self.seen.all()))
+            raise ValueError(
+                "its log-likelihood is not finite at start"
+                + ", and y has gaps" * (not self.seen.all())
+            )
         count = len(parameters)
         for attempt in range(20 * bool(count)):
             origin, scales = parameters, steps_at(parameters) / np.sqrt(_PROBE)
-            simplex = {"initial_simplex": np.eye(count + 1, count), "xatol": 1e-5, "fatol": 1e-9, "adaptive": count > 2}
+            simplex = {
+                "initial_simplex": np.eye(count + 1, count),
+                "xatol": 1e-5,
+                "fatol": 1e-9,
+                "adaptive": count > 2,
+            }
             solution = optional("scipy.optimize", "fit").minimize(
                 lambda u, origin=origin, scales=scales: guarded(origin + u * scales),
                 np.zeros(count), method="Nelder-Mead", options=simplex | {"maxfev": 1000 * count},
             )  # fmt: skip
-            parameters, gain, least = origin + solution.x * scales, least - solution.fun, solution.fun
+            parameters, gain, least = (
+                origin + solution.x * scales,
+                least - solution.fun,
+                solution.fun,
+            )
             if gain < 1e-6:
                 break
             if attempt == 19:
-                raise RuntimeError("its log-likelihood was still rising when the search was stopped")
+                raise RuntimeError(
+                    "its log-likelihood was still rising when the search was stopped"
+                )
         steps = np.diag(steps_at(parameters))
-        errors, determinant = _errors_and_determinant(_hessian(guarded, parameters, steps)[1], steps)
+        errors, determinant = _errors_and_determinant(
+            _hessian(guarded, parameters, steps)[1], steps
+        )
         reason = "a Likelihood makes no prediction; use parameters."
-        return Fit(ComparedModel(name, parameters, errors, -float(least), None, self.y, None, reason), count, determinant)
+        return Fit(
+            ComparedModel(name, parameters, errors, -float(least), None, self.y, None, reason),
+            count,
+            determinant,
+        )
 
 
 def _probe_steps(rise: Callable[[Array], float], point: Array, target: float) -> Array:
@@ -203,7 +317,13 @@ def _probe_steps(rise: Callable[[Array], float], point: Array, target: float) ->
             value = abs(rise(point + steps[i] * direction))
             if target / 4 < value < 4 * target:
                 break
-            steps[i] *= np.clip(np.sqrt(target / value), 1e-3, 1e3) if value > 0 else 1e3 if value == 0 else 1e-3
+            steps[i] *= (
+                np.clip(np.sqrt(target / value), 1e-3, 1e3)
+                if value > 0
+                else 1e3
+                if value == 0
+                else 1e-3
+            )
         else:  # the parameter has no effect here
             steps[i] = first
     return steps

@@ -24,7 +24,9 @@ def _log_bayes_factor(log_ratio: float, added: int, spare: int) -> float:
         return -spare / 2 * log_ratio
     step = min(0.25, 0.7 / np.sqrt(added))
     log_g = np.arange(-6, max(-log_ratio, 0) + np.log(spare) + 30, step)
-    terms = (spare - added) / 2 * np.logaddexp(0, log_g) - spare / 2 * np.logaddexp(0, log_g + log_ratio)
+    terms = (spare - added) / 2 * np.logaddexp(0, log_g) - spare / 2 * np.logaddexp(
+        0, log_g + log_ratio
+    )
     terms += (np.log(spare / (2 * np.pi)) - log_g - spare * np.exp(-log_g)) / 2
     return float(np.logaddexp.reduce(terms) + np.log(step))
 
@@ -42,12 +44,15 @@ def _default_scores(fits: list[Fit], sample: Sample) -> list[float]:
         of_mean = sample.log_rss(sample.unit * np.mean(sample.y[sample.seen] / sample.unit))
         level = base - _log_bayes_factor(of_mean - of_zero, parts, n)
         return [
-            level - _log_bayes_factor(fit.log_rss - of_mean, fit.n_parameters - 1 - parts, n - parts)
+            level
+            - _log_bayes_factor(fit.log_rss - of_mean, fit.n_parameters - 1 - parts, n - parts)
             if fit.has_constant
             else base - _log_bayes_factor(fit.log_rss - of_zero, 0, n)
             for fit in fits
         ]
-    return [base - _log_bayes_factor(fit.log_rss - of_zero, fit.n_parameters - 1, n) for fit in fits]
+    return [
+        base - _log_bayes_factor(fit.log_rss - of_zero, fit.n_parameters - 1, n) for fit in fits
+    ]
 
 
 def _fit_rows(y: Array, candidates: dict[Any, Any], precision: float, run: tuple[int, Any]) -> Rows:
@@ -65,10 +70,18 @@ def _fit_rows(y: Array, candidates: dict[Any, Any], precision: float, run: tuple
             except Exception as error:  # the user's own function may raise anything
                 rows["models"][row, place] = f"{name!r} ({type(error).__name__}: {error})"
                 continue
-            rows["models"][row, place], rows["log_likelihood"][row, place] = fit.model, fit.model.log_likelihood
-            rows["n_parameters"][row, place], rows["log_determinant"][row, place] = fit.n_parameters, fit.log_determinant
+            rows["models"][row, place], rows["log_likelihood"][row, place] = (
+                fit.model,
+                fit.model.log_likelihood,
+            )
+            rows["n_parameters"][row, place], rows["log_determinant"][row, place] = (
+                fit.n_parameters,
+                fit.log_determinant,
+            )
         if not fits:
-            raise ValueError(f"none of the candidates could be fitted: {listed(rows['models'][row])}; check them, and their start.")
+            raise ValueError(
+                f"none of the candidates could be fitted: {listed(rows['models'][row])}; check them, and their start."
+            )
         rows["scores"][row, list(fits)] = _default_scores(list(fits.values()), sample)
         if run[1] is not None:
             run[1](row + 1)
@@ -78,8 +91,18 @@ def _fit_rows(y: Array, candidates: dict[Any, Any], precision: float, run: tuple
 class CompareProblem(Problem):
     family = "compare"
 
-    def __init__(self, common: Common, layout: Layout, y: Array, candidates: dict[Any, Any], prior: Array, precision: float) -> None:
-        super().__init__(common, layout, {"y": y}, len(candidates) - 1, f"{len(candidates)} candidates")
+    def __init__(
+        self,
+        common: Common,
+        layout: Layout,
+        y: Array,
+        candidates: dict[Any, Any],
+        prior: Array,
+        precision: float,
+    ) -> None:
+        super().__init__(
+            common, layout, {"y": y}, len(candidates) - 1, f"{len(candidates)} candidates"
+        )
         self.candidate_names, self.prior = tuple(candidates), prior
         # Everything is fitted now, so that the result need not keep the user's functions.
         self.cached("fits", _fit_rows, self.data["y"], candidates, precision)
@@ -105,14 +128,18 @@ class CompareProblem(Problem):
         yield Doubt(
             "fit_failed",
             failed.any(1),
-            lambda row: f"Candidate {listed(fits['models'][row, failed[row]])} could not be fitted, and took no part; try another start.",
+            lambda row: (
+                f"Candidate {listed(fits['models'][row, failed[row]])} could not be fitted, and took no part; try another start."
+            ),
         )
         if outcome.criterion.startswith("map"):
             yield Doubt(
                 "singular_information",
                 flat.any(1),
-                lambda row: f"The data does not determine every parameter of {listed([repr(self.candidate_names[i]) for i in np.flatnonzero(flat[row])])}, "
-                "so eq. 14 is undefined there; simplify it, or use criterion='auto'.",
+                lambda row: (
+                    f"The data does not determine every parameter of {listed([repr(self.candidate_names[i]) for i in np.flatnonzero(flat[row])])}, "
+                    "so eq. 14 is undefined there; simplify it, or use criterion='auto'."
+                ),
             )
 
 
@@ -121,11 +148,15 @@ def _prior_cost(prior: Any, names: list[Any]) -> Array:
         return np.zeros(len(names))
     if hasattr(prior, "keys"):
         if set(prior.keys()) != set(names):
-            raise ValueError(f"prior has the names {list(prior.keys())}; give a weight to each of {names}.")
+            raise ValueError(
+                f"prior has the names {list(prior.keys())}; give a weight to each of {names}."
+            )
         prior = [prior[name] for name in names]
     weights = real(prior, "prior")
     if weights.shape != (len(names),) or not (weights >= 0).all() or not weights.any():
-        raise ValueError(f"prior must hold {len(names)} weights, one for each candidate, none negative and not all zero.")
+        raise ValueError(
+            f"prior must hold {len(names)} weights, one for each candidate, none negative and not all zero."
+        )
     with np.errstate(divide="ignore"):
         return np.asarray(np.log(weights.mean()) - np.log(weights))
 
@@ -178,7 +209,9 @@ def compare(
     """
     common = common_options(min_order, max_order, workers, on_invalid, progress)
     if not isinstance(candidates, Mapping) or not candidates:
-        raise TypeError("candidates must be a mapping from name to None, a design matrix, a Curve or a Likelihood.")
+        raise TypeError(
+            "candidates must be a mapping from name to None, a design matrix, a Curve or a Likelihood."
+        )
     designs = {
         name: design_matrix(value, f"candidates[{name!r}]")
         for name, value in candidates.items()
@@ -190,13 +223,25 @@ def compare(
         check_alignment(f"candidates[{name!r}]", candidates[name], data)
         data.values[:, np.isnan(design).any(1)] = np.nan
     layout, n_samples = screen_series(data, 2, on_invalid)
-    kind, models = np.result_type(data.values, *(design for design, _ in designs.values())), dict(candidates)
+    kind, models = (
+        np.result_type(data.values, *(design for design, _ in designs.values())),
+        dict(candidates),
+    )
     for name, value in candidates.items():
         if value is None or name in designs:
             design = np.empty((data.values.shape[1], 0)) if value is None else designs[name][0]
             if design.shape[1] >= n_samples:
-                raise ValueError(f"candidates[{name!r}] has {design.shape[1]} columns for {n_samples} samples; use fewer, to leave a residual.")
+                raise ValueError(
+                    f"candidates[{name!r}] has {design.shape[1]} columns for {n_samples} samples; use fewer, to leave a residual."
+                )
             models[name] = design.astype(kind)
     precision = max([data.precision, *(own for _, own in designs.values())])
-    problem = CompareProblem(common, layout, data.values.astype(kind), models, _prior_cost(prior, list(models)), precision)
+    problem = CompareProblem(
+        common,
+        layout,
+        data.values.astype(kind),
+        models,
+        _prior_cost(prior, list(models)),
+        precision,
+    )
     return select(problem, criterion)

@@ -55,12 +55,17 @@ class Covariance:
         rows = chunk if isinstance(chunk, np.ndarray) else numeric(chunk, "chunk")[0]
         rows = rows.reshape(1, -1) if rows.ndim == 1 else rows
         if rows.ndim != 2 or not 0 < rows.shape[1] <= MOST_COLUMNS:
-            raise ValueError(f"chunk has shape {rows.shape}; pass rows of 1 to {MOST_COLUMNS} columns.")
+            raise ValueError(
+                f"chunk has shape {rows.shape}; pass rows of 1 to {MOST_COLUMNS} columns."
+            )
         total, step = self, max(_BLOCK // rows.shape[1], 2 * rows.shape[1])
         precision = 0.0 if rows is chunk else numeric(chunk, "chunk")[1]
         for first in range(0, len(rows), step):
             part = _summarised(*numeric(rows[first : first + step], "chunk"))
-            part.columns, part._precision = getattr(chunk, "columns", None), max(part._precision, precision)
+            part.columns, part._precision = (
+                getattr(chunk, "columns", None),
+                max(part._precision, precision),
+            )
             total = total + part
         self.__dict__.update(total.__dict__)
         return self
@@ -71,19 +76,33 @@ class Covariance:
         if not (self.n_samples and other.n_samples):
             return copy.copy(self if self.n_samples else other)
         if len(self._origin) != len(other._origin):
-            raise ValueError(f"chunk has {len(other._origin)} columns, but the rows so far have {len(self._origin)}; pass the same columns.")
-        if self.columns is not None and other.columns is not None and list(self.columns) != list(other.columns):
-            raise ValueError("chunk has other column labels, or another order of them, than the rows so far; pass the same columns.")
+            raise ValueError(
+                f"chunk has {len(other._origin)} columns, but the rows so far have {len(self._origin)}; pass the same columns."
+            )
+        if (
+            self.columns is not None
+            and other.columns is not None
+            and list(self.columns) != list(other.columns)
+        ):
+            raise ValueError(
+                "chunk has other column labels, or another order of them, than the rows so far; pass the same columns."
+            )
         total = copy.copy(self)
         total.n_samples = self.n_samples + other.n_samples
         total.columns = other.columns if self.columns is None else self.columns
         total._precision = max(self._precision, other._precision)
-        total._unit = unit = max(self._unit, other._unit, float(abs(other._origin - self._origin).max()))
+        total._unit = unit = max(
+            self._unit, other._unit, float(abs(other._origin - self._origin).max())
+        )
         ours, theirs = self._unit / unit, other._unit / unit
         gap = (other._origin - self._origin) / unit + theirs * other._offset - ours * self._offset
         share = other.n_samples / total.n_samples
         total._offset = ours * self._offset + share * gap
-        total._scatter = ours**2 * self._scatter + theirs**2 * other._scatter + self.n_samples * share * np.outer(gap, gap.conj())
+        total._scatter = (
+            ours**2 * self._scatter
+            + theirs**2 * other._scatter
+            + self.n_samples * share * np.outer(gap, gap.conj())
+        )
         return total
 
     def __radd__(self, other: int) -> Covariance:
@@ -108,7 +127,9 @@ class Covariance:
             return self._scatter / (self.n_samples - 1), self._unit
         unit = max(self._unit, float(abs(self.mean).max()))
         mean = self.mean / unit
-        return (self._unit / unit) ** 2 * self._scatter / self.n_samples + np.outer(mean, mean.conj()), unit
+        return (self._unit / unit) ** 2 * self._scatter / self.n_samples + np.outer(
+            mean, mean.conj()
+        ), unit
 
     def __repr__(self) -> str:
         return f"Covariance(n_samples={self.n_samples}, n_columns={len(self._origin)})"
@@ -120,8 +141,12 @@ def _summarised(rows: Array, precision: float) -> Covariance:
     with np.errstate(invalid="ignore"):
         shifted = rows - part._origin
     if not np.isfinite(shifted).all():
-        raise ValueError("chunk holds missing or infinite values; drop those rows, or pass the whole table to rank.")
-    sums = {name: values[0] for name, values in core.scatters(shifted[None], True, (1, None)).items()}
+        raise ValueError(
+            "chunk holds missing or infinite values; drop those rows, or pass the whole table to rank."
+        )
+    sums = {
+        name: values[0] for name, values in core.scatters(shifted[None], True, (1, None)).items()
+    }
     # Rows that are all alike have no size of their own, and must not set the unit of the rest.
     part._unit = float(sums["unit"] if shifted.any() else np.finfo(float).tiny)
     part._offset, part._scatter = sums["mean"] / sums["unit"], sums["sum"]

@@ -11,7 +11,9 @@ from .._input import Array
 _OVERLAP_WORTH = 0.5
 
 
-def averaged(covariances: Array, n_samples: Array, length: int, forward_backward: bool) -> tuple[Array, Array]:
+def averaged(
+    covariances: Array, n_samples: Array, length: int, forward_backward: bool
+) -> tuple[Array, Array]:
     """The covariances of a uniform line array, averaged, and the snapshots that they are worth."""
     shifts = covariances.shape[1] - length + 1
     mean = np.mean([covariances[:, i : i + length, i : i + length] for i in range(shifts)], axis=0)

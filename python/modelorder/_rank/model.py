@@ -57,7 +57,9 @@ class RankModel(Model):
     mean: Array
     names: Sequence[Any]
     _deviations: Array  # of each column's noise
-    _loadings: Array  # (order, n): the signal's covariance is their Gram matrix, in those deviations
+    _loadings: (
+        Array  # (order, n): the signal's covariance is their Gram matrix, in those deviations
+    )
     _scree: Array  # the eigenvalues over the noise floor, with each column's noise made equal
 
     @cached_property
@@ -65,7 +67,9 @@ class RankModel(Model):
         """Orthonormal rows that complete `components`, shape (n - order, n)."""
         order, n = self.components.shape
         if n > _LARGEST_SUBSPACE:
-            raise ValueError(f"the noise subspace of {n} columns is too large to form; use X - denoise(X).")
+            raise ValueError(
+                f"the noise subspace of {n} columns is too large to form; use X - denoise(X)."
+            )
         return frozen(np.linalg.qr(self.components.T, mode="complete")[0][:, order:].T)
 
     def _centred(self, X: ArrayLike) -> Array:
@@ -74,7 +78,9 @@ class RankModel(Model):
             X = X if list(labels) == list(self.names) else X[list(self.names)]  # type: ignore[index, call-overload]
         rows = numeric(X, "X")[0]
         if rows.shape[-1:] != self.mean.shape or np.isinf(rows).any():
-            raise ValueError(f"X has shape {rows.shape}, or holds infinity; pass finite rows of {len(self.mean)} columns.")
+            raise ValueError(
+                f"X has shape {rows.shape}, or holds infinity; pass finite rows of {len(self.mean)} columns."
+            )
         return np.asarray(rows - self.mean)
 
     def _posterior(self, X: ArrayLike) -> tuple[Array, Array, Array]:
@@ -83,7 +89,9 @@ class RankModel(Model):
         gaps = np.isnan(rows)
         precision = np.eye(len(loadings)) + loadings.conj() @ loadings.T
         if gaps.any():
-            precision = np.eye(len(loadings)) + np.einsum("aj,...j,bj->...ab", loadings.conj(), ~gaps, loadings, optimize=True)
+            precision = np.eye(len(loadings)) + np.einsum(
+                "aj,...j,bj->...ab", loadings.conj(), ~gaps, loadings, optimize=True
+            )
         overlaps = np.where(gaps, 0, rows) @ loadings.conj().T
         return rows, (np.linalg.inv(precision) @ overlaps[..., None])[..., 0], precision
 
@@ -103,13 +111,17 @@ class RankModel(Model):
         if np.isnan(rows).any():
             rows = np.where(np.isnan(rows), self._signal(X), rows)
         basis = np.linalg.qr((self.components / self._deviations).T)[0]
-        return np.asarray(self.mean + (rows / self._deviations @ basis.conj()) @ basis.T * self._deviations)
+        return np.asarray(
+            self.mean + (rows / self._deviations @ basis.conj()) @ basis.T * self._deviations
+        )
 
     def logpdf(self, X: ArrayLike) -> Array:
         """The log density of each row's observed cells, shape (...,)."""
         rows, scores, precision = self._posterior(X)
         c = 1.0 if self.components.dtype.kind == "c" else 0.5
-        distance = np.nansum(abs(rows - scores @ self._loadings) ** 2, -1) + (abs(scores) ** 2).sum(-1)
+        distance = np.nansum(abs(rows - scores @ self._loadings) ** 2, -1) + (abs(scores) ** 2).sum(
+            -1
+        )
         of_noise = ~np.isnan(rows) @ (np.log(np.pi / c) + 2 * np.log(self._deviations))
         return np.asarray(-c * (distance + of_noise + np.linalg.slogdet(precision)[1]))
 
@@ -125,7 +137,9 @@ class RankModel(Model):
 
     def _notes(self) -> list[str]:
         kind = "equal" if np.ptp(self._deviations) == 0 else "unequal"
-        return [f"{self.n_detectable} detectable above {kind} noise of mean variance {np.mean(self.noise_variance):.3g}."]
+        return [
+            f"{self.n_detectable} detectable above {kind} noise of mean variance {np.mean(self.noise_variance):.3g}."
+        ]
 
 
 def _principal(matrix: Array, is_rows: bool, order: int) -> tuple[Array, Array]:
@@ -146,20 +160,31 @@ def build_model(
     """
     kept = deviations > 0
     scales = np.divide(1, deviations, out=np.zeros(len(kept)), where=kept)
-    values, axes = _principal(matrix * scales if is_rows else matrix * scales * scales[:, None], is_rows, order)
+    values, axes = _principal(
+        matrix * scales if is_rows else matrix * scales * scales[:, None], is_rows, order
+    )
     floor = max(values[order:].sum() / max(dimension - order, 1), 1e-16 * values[0], 1e-250)
     # Regressing every column on the scores gives those set aside their loadings too.
     weights = (axes * scales).conj()
     crossed = (matrix @ weights.T).conj().T @ matrix if is_rows else weights @ matrix.conj()
     leading = np.maximum(values[:order], floor)
     loadings = crossed * (np.sqrt(leading - floor) / leading)[:, None]
-    noise = np.sqrt(floor + ridge) * np.where(kept, deviations, np.median(deviations[kept]) if kept.any() else 1)
+    noise = np.sqrt(floor + ridge) * np.where(
+        kept, deviations, np.median(deviations[kept]) if kept.any() else 1
+    )
 
     basis = np.linalg.qr(np.where((values[:order] > floor)[:, None], loadings, axes * noise).T)[0]
     turn, lengths, _ = np.linalg.svd(basis.conj().T @ loadings.T)
     components = (basis @ turn).T
     if order:  # make each one's largest entry positive
-        components *= np.exp(-1j * np.angle(top)) if (top := np.take_along_axis(components, abs(components).argmax(1)[:, None], 1)).dtype.kind == "c" else np.sign(top)
+        components *= (
+            np.exp(-1j * np.angle(top))
+            if (
+                top := np.take_along_axis(components, abs(components).argmax(1)[:, None], 1)
+            ).dtype.kind
+            == "c"
+            else np.sign(top)
+        )
     plain = values if (deviations == 1).all() else _principal(matrix, is_rows, 0)[0]
     with np.errstate(over="ignore"):
         variances = (unit * noise) ** 2

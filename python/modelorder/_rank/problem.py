@@ -53,21 +53,31 @@ class RankProblem(Problem):
     own_criteria = ("auto", *_BAYESIAN, *_TESTS)
     criteria = (*EVERYWHERE, "dnll", *own_criteria[1:])
 
-    def __init__(self, common: Common, layout: Layout, data: Rows, limit: int, size: str, setup: Setup) -> None:
+    def __init__(
+        self, common: Common, layout: Layout, data: Rows, limit: int, size: str, setup: Setup
+    ) -> None:
         super().__init__(common, layout, data, limit, size)
         self.setup = setup
-        self.parts = 1 + (data["X" if "X" in data else "covariance"].dtype.kind == "c" and not setup.folded)
+        self.parts = 1 + (
+            data["X" if "X" in data else "covariance"].dtype.kind == "c" and not setup.folded
+        )
 
     def _input(self) -> tuple[Any, ...]:
         data, setup = self.data, self.setup
         if "X" in data:
             return data["X"], None, None, setup.center, setup.precision
-        matrices = as_real(data["covariance"]) if setup.folded and data["covariance"].dtype.kind == "c" else data["covariance"]
+        matrices = (
+            as_real(data["covariance"])
+            if setup.folded and data["covariance"].dtype.kind == "c"
+            else data["covariance"]
+        )
         return matrices, data["n_rows"], data["unit"], setup.center, setup.precision
 
     def _summary(self, standardise: bool = False) -> Rows:
         key = "correlation" if standardise else "summary"
-        return self.work.get(key) or self.cached(key, core.summarise_tables, *self._input(), standardise, True)
+        return self.work.get(key) or self.cached(
+            key, core.summarise_tables, *self._input(), standardise, True
+        )
 
     def _answer(self) -> Rows:
         noise = "white" if self.setup.averaged else self.setup.noise
@@ -75,7 +85,11 @@ class RankProblem(Problem):
 
     def _count(self, criterion: str) -> int:
         """The number of orders that a named criterion weighs."""
-        cap = self.limit if criterion in ("minka", "parallel", "gavish-donoho") else self.setup.n_samples // 2
+        cap = (
+            self.limit
+            if criterion in ("minka", "parallel", "gavish-donoho")
+            else self.setup.n_samples // 2
+        )
         return 1 + self.highest((self.limit + 1) // 2 if criterion == "eigenvalue-ratio" else cap)
 
     def _apply(self, rule: Any, count: int, *options: Any) -> Array:
@@ -87,25 +101,40 @@ class RankProblem(Problem):
         if by_em and self.common.max_order is None:
             count = min(count, 1 + max(_EM_CAP, self.common.min_order))
         if ("likelihood", count) not in self.work:
-            likelihood, parameters = self._apply(core.log_likelihoods, count), self._apply(core.parameter_counts, count)
+            likelihood, parameters = (
+                self._apply(core.log_likelihoods, count),
+                self._apply(core.parameter_counts, count),
+            )
             if by_em:
                 likelihood, parameters = self._by_em(likelihood, parameters)
             self.work["likelihood", count] = {"likelihood": likelihood, "parameters": parameters}
         fits, n_rows = self.work["likelihood", count], summary["n_rows"][:, None]
         n_scalars = n_rows * summary["dimension"][:, None] * self.parts
-        return Evidence(np.arange(count), fits["likelihood"], fits["parameters"], n_rows, None, None, n_scalars)
+        return Evidence(
+            np.arange(count), fits["likelihood"], fits["parameters"], n_rows, None, None, n_scalars
+        )
 
     def _factors(self, max_order: int) -> Rows:
         summary = self._summary()
         n = summary["mean"].shape[1]
-        if n > _EM_COLUMNS or not summary["covariance"].size or np.isnan(summary["covariance"]).any():
+        if (
+            n > _EM_COLUMNS
+            or not summary["covariance"].size
+            or np.isnan(summary["covariance"]).any()
+        ):
             raise ValueError(
                 f"noise='diagonal' and solver='em' under a named criterion need more rows than columns, and at most {_EM_COLUMNS} "
                 "columns; use criterion='auto'."
             )
         kept = self._kept(summary)
         covariances = summary["covariance"] * (kept[:, :, None] & kept[:, None, :])
-        return self.cached(("em", max_order), core.factor_paths, covariances, max_order, self.setup.noise == "diagonal")
+        return self.cached(
+            ("em", max_order),
+            core.factor_paths,
+            covariances,
+            max_order,
+            self.setup.noise == "diagonal",
+        )
 
     @staticmethod
     def _kept(summary: Rows) -> Array:
@@ -116,10 +145,14 @@ class RankProblem(Problem):
     def _by_em(self, closed_form: Array, parameters: Array) -> tuple[Array, Array]:
         summary, count = self._summary(), closed_form.shape[1]
         discrepancies = self._factors(count - 1)["discrepancies"]
-        discrepancies = np.pad(discrepancies, ((0, 0), (0, count - discrepancies.shape[1])), constant_values=np.inf)
+        discrepancies = np.pad(
+            discrepancies, ((0, 0), (0, count - discrepancies.shape[1])), constant_values=np.inf
+        )
         n = summary["dimension"][:, None]
         of_noise_alone = n * (1 + np.log(summary["values"].sum(1, keepdims=True) / n))
-        likelihood = closed_form[:, :1] - self.parts / 2 * summary["n_rows"][:, None] * (discrepancies - of_noise_alone)
+        likelihood = closed_form[:, :1] - self.parts / 2 * summary["n_rows"][:, None] * (
+            discrepancies - of_noise_alone
+        )
         # EM has nothing to fit where there is no noise, or where the rows sum to zero.
         singular = (summary["exact_rank"] >= 0) | (self._kept(summary).sum(1) > n[:, 0])
         if self.setup.noise == "diagonal":
@@ -128,20 +161,37 @@ class RankProblem(Problem):
         return np.where(singular[:, None], closed_form, likelihood), parameters
 
     def decide(self, criterion: str, scores: Array, first: int = 0) -> Outcome:
-        fits = self.work["auto" if criterion == "auto" else "correlation" if criterion == "parallel" else "summary"]
+        fits = self.work[
+            "auto"
+            if criterion == "auto"
+            else "correlation"
+            if criterion == "parallel"
+            else "summary"
+        ]
         low, exact = self.common.min_order, fits["exact_rank"]
         if low >= first + scores.shape[1]:
-            scores = np.pad(scores, ((0, 0), (0, low + 1 - first - scores.shape[1])), constant_values=np.inf)
+            scores = np.pad(
+                scores, ((0, 0), (0, low + 1 - first - scores.shape[1])), constant_values=np.inf
+            )
         outcome = super().decide(criterion, scores, first)
         if criterion in _TESTS:
             # A test stops at the first component that fails it.
             passed = np.logical_and.accumulate(scores > 0, axis=1).sum(1)
-            order = outcome.scores.argmax(1) + outcome.first if criterion == "eigenvalue-ratio" else passed
-            outcome = outcome._replace(order=np.clip(np.where(exact < 0, order, exact), low, len(scores.T) - 1), is_test=True)
+            order = (
+                outcome.scores.argmax(1) + outcome.first
+                if criterion == "eigenvalue-ratio"
+                else passed
+            )
+            outcome = outcome._replace(
+                order=np.clip(np.where(exact < 0, order, exact), low, len(scores.T) - 1),
+                is_test=True,
+            )
         elif exact.max() >= 0:
             # Without noise, no other order has any weight.
             columns = np.arange(outcome.scores.shape[1])
-            certain = np.where(columns == np.clip(exact - outcome.first, 0, columns[-1])[:, None], 0.0, np.inf)
+            certain = np.where(
+                columns == np.clip(exact - outcome.first, 0, columns[-1])[:, None], 0.0, np.inf
+            )
             scores = np.where(exact[:, None] < 0, outcome.scores, certain)
             outcome = outcome._replace(scores=scores, order=scores.argmin(1) + outcome.first)
         return outcome
@@ -151,22 +201,32 @@ class RankProblem(Problem):
         if name == "auto":
             return self.decide(name, self._answer()["scores"])
         if self.setup.noise == "diagonal" and name != "parallel":
-            raise ValueError(f"criterion={name!r} assumes equal noise; with noise='diagonal' use 'auto' or an information criterion such as 'bic'.")
+            raise ValueError(
+                f"criterion={name!r} assumes equal noise; with noise='diagonal' use 'auto' or an information criterion such as 'bic'."
+            )
         count = self._count(name)
         if name in _RULES:
             return self.decide(name, self._apply(_RULES[name], count))
         if name == "parallel":
             return self.decide(name, self._parallel_analysis(count))
         reading = criterion if isinstance(criterion, BYY) else BYY(name)
-        options = _VARIANTS.index(reading.variant), _FORMS.index(reading.form), self.setup.solver == "gradient"
+        options = (
+            _VARIANTS.index(reading.variant),
+            _FORMS.index(reading.form),
+            self.setup.solver == "gradient",
+        )
         return self.decide(name, self._apply(core.byy, count, *options))
 
     def _parallel_analysis(self, count: int) -> Array:
         summary = self._summary(standardise=True)
         statistics = np.full((len(summary["values"]), count), -np.inf)
-        shapes, kinds = np.unique(np.c_[summary["freedom"], summary["dimension"]], axis=0, return_inverse=True)
+        shapes, kinds = np.unique(
+            np.c_[summary["freedom"], summary["dimension"]], axis=0, return_inverse=True
+        )
         for kind, (freedom, dimension) in enumerate(shapes):
-            bar = core.noise_percentiles(self.parts, freedom, dimension, self.setup.seed, (self.common.workers, None))[:count, 0]
+            bar = core.noise_percentiles(
+                self.parts, freedom, dimension, self.setup.seed, (self.common.workers, None)
+            )[:count, 0]
             rows = kinds.ravel() == kind
             statistics[rows, : len(bar)] = summary["values"][rows, : len(bar)] - bar
         return statistics
@@ -184,14 +244,18 @@ class RankProblem(Problem):
             yield Doubt(
                 "columns_set_aside",
                 fits["set_aside"][:, 0] >= 0,
-                lambda row: f"Column {self._named(fits['set_aside'][row])} is empty, constant, or determined by others, "
-                "and was set aside; drop it to silence this.",
+                lambda row: (
+                    f"Column {self._named(fits['set_aside'][row])} is empty, constant, or determined by others, "
+                    "and was set aside; drop it to silence this."
+                ),
             )
         if "looks_like_covariance" in self.data:
             yield Doubt(
                 "covariance_as_data",
                 self.data["looks_like_covariance"],
-                lambda _: "X is square and symmetric, like a covariance; if it is one, pass cov=X with n_samples.",
+                lambda _: (
+                    "X is square and symmetric, like a covariance; if it is one, pass cov=X with n_samples."
+                ),
             )
         if auto:
             yield from self._default_doubts(fits)
@@ -199,7 +263,9 @@ class RankProblem(Problem):
             yield Doubt(
                 "collapsed",
                 np.isinf(outcome.scores).all(1),
-                lambda _: "Every candidate's fit collapsed, so the smallest is returned; lower min_order, or use criterion='auto'.",
+                lambda _: (
+                    "Every candidate's fit collapsed, so the smallest is returned; lower min_order, or use criterion='auto'."
+                ),
             )
 
     def _named(self, columns: Array) -> str:
@@ -210,17 +276,24 @@ class RankProblem(Problem):
             yield Doubt(
                 "rows_not_kept",
                 np.ones(len(fits["noise"]), bool),
-                lambda _: "Only the covariance of this large table was kept, so its rows were not checked; call rank on the table itself.",
+                lambda _: (
+                    "Only the covariance of this large table was kept, so its rows were not checked; call rank on the table itself."
+                ),
             )
         extra = fits["count_if_equal"] - fits["n_detectable"]
         if self.setup.noise == "auto" and extra.max() > 0:
             # Columns in units of their own are no cause for doubt. A few loud ones among equals are.
-            loud = fits["deviations"] ** 2 > 2 * np.median(fits["deviations"], axis=1, keepdims=True) ** 2
+            loud = (
+                fits["deviations"] ** 2
+                > 2 * np.median(fits["deviations"], axis=1, keepdims=True) ** 2
+            )
             yield Doubt(
                 "single_column_variance",
                 (extra > 0) & (extra <= loud.sum(1)) & (loud.sum(1) <= max(loud.shape[1] / 4, 1)),
-                lambda row: f"Variance in column {self._named(np.flatnonzero(loud[row]))} alone was taken for that column's "
-                "noise; pass noise='white' to count it.",
+                lambda row: (
+                    f"Variance in column {self._named(np.flatnonzero(loud[row]))} alone was taken for that column's "
+                    "noise; pass noise='white' to count it."
+                ),
             )
 
     def _moments(self, weights: Array) -> tuple[Array, bool, float, Array]:
@@ -251,11 +324,24 @@ class RankProblem(Problem):
             deviations = deviations if self.setup.averaged else answer["deviations"][0]
         else:
             exact = summary["exact_rank"][0]
-            detectable = exact if exact >= 0 else self._apply(core.wishart_evidence, self.limit + 1).argmax()
+            detectable = (
+                exact if exact >= 0 else self._apply(core.wishart_evidence, self.limit + 1).argmax()
+            )
             if self.setup.noise == "diagonal" and exact < 0:
                 noise = self._factors(order)["noise"][0]
                 deviations = np.sqrt(noise[min(order, len(noise) - 1)])
         matrix, is_rows, unit, mean = self._moments(weights[np.isfinite(weights)])
         per_channel = self.setup.noise == "diagonal"
         dimension = int(summary["dimension"][0])
-        return build_model(matrix, is_rows, unit, mean, deviations, dimension, order, int(detectable), self.setup.names, per_channel)
+        return build_model(
+            matrix,
+            is_rows,
+            unit,
+            mean,
+            deviations,
+            dimension,
+            order,
+            int(detectable),
+            self.setup.names,
+            per_channel,
+        )

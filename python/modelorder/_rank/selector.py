@@ -40,29 +40,49 @@ def _centre(center: Any, is_complex: bool) -> bool:
 
 
 def _as_covariances(summary: Rows) -> Rows:
-    return {name: summary[name] for name in ("covariance", "unit", "mean")} | {"n_rows": summary["n_rows"].astype(float)}
+    return {name: summary[name] for name in ("covariance", "unit", "mean")} | {
+        "n_rows": summary["n_rows"].astype(float)
+    }
 
 
 def _from_table(data: Data, center: bool, common: Common, may_drop_rows: bool) -> Source:
     values, layout = data.values, data.layout
     n_samples, n = values.shape[1:]
     if min(n_samples, n) > MOST_COLUMNS:
-        raise ValueError(f"X has shape {(n_samples, n)}; the limit on its shorter side is {MOST_COLUMNS}, so pass fewer rows or columns.")
-    if may_drop_rows and values.nbytes > _LARGEST_COPY and n_samples >= 4 * n and common.on_invalid == "raise":
-        summary = core.summarise_tables(values, None, None, center, data.precision, False, False, (common.workers, None))
+        raise ValueError(
+            f"X has shape {(n_samples, n)}; the limit on its shorter side is {MOST_COLUMNS}, so pass fewer rows or columns."
+        )
+    if (
+        may_drop_rows
+        and values.nbytes > _LARGEST_COPY
+        and n_samples >= 4 * n
+        and common.on_invalid == "raise"
+    ):
+        summary = core.summarise_tables(
+            values, None, None, center, data.precision, False, False, (common.workers, None)
+        )
         if summary["is_complete"].all():
-            return Source(_as_covariances(summary), layout, n_samples, data.precision, data.columns, summary)
+            return Source(
+                _as_covariances(summary), layout, n_samples, data.precision, data.columns, summary
+            )
     rows = {"X": values.copy("K")}
     if n_samples < _FEWEST_ROWS or common.on_invalid == "mask" or not np.isfinite(values).all():
         counts = np.isfinite(values).any(2).sum(1)
         faults = {
             HOLDS_INFINITY: np.isinf(values).any((1, 2)),
-            f"has fewer than {_FEWEST_ROWS} usable rows; pass more, a row for each observation": counts < _FEWEST_ROWS,
+            f"has fewer than {_FEWEST_ROWS} usable rows; pass more, a row for each observation": counts
+            < _FEWEST_ROWS,
         }
         layout = screen(layout, faults, common.on_invalid, "X")
-        n_samples = int(counts[slice(None) if layout.valid is None else layout.valid].min(initial=max(n_samples, _FEWEST_ROWS)))
+        n_samples = int(
+            counts[slice(None) if layout.valid is None else layout.valid].min(
+                initial=max(n_samples, _FEWEST_ROWS)
+            )
+        )
     if values.shape[1] == n:
-        rows["looks_like_covariance"] = _is_hermitian(values, data.precision) & (values.diagonal(0, 1, 2).real > 0).all(1)
+        rows["looks_like_covariance"] = _is_hermitian(values, data.precision) & (
+            values.diagonal(0, 1, 2).real > 0
+        ).all(1)
     return Source(rows, layout, n_samples, data.precision, data.columns)
 
 
@@ -75,19 +95,30 @@ def _is_hermitian(matrices: Array, precision: float) -> Array:
 
 def _from_covariance(data: Data, n_samples: Any, on_invalid: str) -> Source:
     if n_samples is None:
-        raise ValueError("cov needs n_samples, the number of rows behind it; without that, noise cannot be told from signal.")
+        raise ValueError(
+            "cov needs n_samples, the number of rows behind it; without that, noise cannot be told from signal."
+        )
     count, matrices = integer("n_samples", n_samples, _FEWEST_ROWS), data.values
     if matrices.shape[1] != matrices.shape[2] or matrices.shape[1] > MOST_COLUMNS or count > 10**15:
-        raise ValueError(f"cov has shape {matrices.shape[1:]} and n_samples={count}; pass a square matrix of at most {MOST_COLUMNS} columns, from at most 1e15 rows.")
+        raise ValueError(
+            f"cov has shape {matrices.shape[1:]} and n_samples={count}; pass a square matrix of at most {MOST_COLUMNS} columns, from at most 1e15 rows."
+        )
     finite = np.isfinite(matrices).all((1, 2))
     matrices = np.where(finite[:, None, None], matrices, 0)
     sizes = np.sqrt(abs(matrices.diagonal(0, 1, 2))) + 1e-150
     with np.errstate(over="ignore", invalid="ignore"):
-        correlations = np.nan_to_num(matrices / sizes[:, :, None] / sizes[:, None, :], posinf=2, neginf=-2)
+        correlations = np.nan_to_num(
+            matrices / sizes[:, :, None] / sizes[:, None, :], posinf=2, neginf=-2
+        )
     faults = {
         "holds missing or infinite values; pass a finite covariance, or the table itself": ~finite,
-        "is not symmetric (or Hermitian); pass a covariance, or pass a table as X": ~_is_hermitian(matrices, data.precision),
-        "has a negative eigenvalue, so it is no covariance; if it came from pairs of columns with gaps, pass the table itself": np.linalg.eigvalsh(correlations)[:, 0] < -np.sqrt(data.precision),
+        "is not symmetric (or Hermitian); pass a covariance, or pass a table as X": ~_is_hermitian(
+            matrices, data.precision
+        ),
+        "has a negative eigenvalue, so it is no covariance; if it came from pairs of columns with gaps, pass the table itself": np.linalg.eigvalsh(
+            correlations
+        )[:, 0]
+        < -np.sqrt(data.precision),
     }
     rows = {
         "covariance": matrices / 2 + matrices.conj().swapaxes(1, 2) / 2,
@@ -95,32 +126,68 @@ def _from_covariance(data: Data, n_samples: Any, on_invalid: str) -> Source:
         "unit": np.ones(len(matrices)),
         "mean": np.zeros(matrices.shape[:2], matrices.dtype),
     }
-    return Source(rows, screen(data.layout, faults, on_invalid, "cov"), count, data.precision, data.columns)
+    return Source(
+        rows, screen(data.layout, faults, on_invalid, "cov"), count, data.precision, data.columns
+    )
 
 
 def _from_accumulator(total: Covariance, center: bool) -> Source:
     if total.n_samples < _FEWEST_ROWS:
-        raise ValueError(f"X is a Covariance of {total.n_samples} rows; update it with at least {_FEWEST_ROWS}.")
+        raise ValueError(
+            f"X is a Covariance of {total.n_samples} rows; update it with at least {_FEWEST_ROWS}."
+        )
     matrix, unit = total._scaled(center)
-    rows = {"covariance": matrix[None], "n_rows": np.array([float(total.n_samples)]), "unit": np.array([unit]), "mean": total.mean[None] * center}
+    rows = {
+        "covariance": matrix[None],
+        "n_rows": np.array([float(total.n_samples)]),
+        "unit": np.array([unit]),
+        "mean": total.mean[None] * center,
+    }
     # Its sums are in double precision, so the rows' own rounding enters only squared.
-    return Source(rows, Layout(), total.n_samples, max(total._precision**2, np.finfo(float).eps), total.columns)
+    return Source(
+        rows,
+        Layout(),
+        total.n_samples,
+        max(total._precision**2, np.finfo(float).eps),
+        total.columns,
+    )
 
 
-def _smoothed(source: Source, center: bool, smoothing: Any, forward_backward: bool, workers: int) -> Source:
+def _smoothed(
+    source: Source, center: bool, smoothing: Any, forward_backward: bool, workers: int
+) -> Source:
     rows, valid = source.rows, source.layout.valid
     n = next(iter(rows.values())).shape[2]
     length = n if smoothing is None else integer("smoothing", smoothing, 2)
     if length > n or n > MOST_COLUMNS:
-        raise ValueError(f"smoothing={smoothing} is the length of a subarray of these {n} sensors; use at most {min(n, MOST_COLUMNS)}.")
+        raise ValueError(
+            f"smoothing={smoothing} is the length of a subarray of these {n} sensors; use at most {min(n, MOST_COLUMNS)}."
+        )
     if "X" in rows:
         table = rows["X"] if valid is None else np.where(valid[:, None, None], rows["X"], 0)
         rows = core.scatters(table, center, (workers, None))
         rows["covariance"] = rows["sum"] / (rows["n_rows"] - center)[:, None, None]
-    matrices, worth = averaged(rows["covariance"], rows["n_rows"] - center, length, forward_backward)
-    rows = {"covariance": matrices, "n_rows": worth + center, "unit": rows["unit"], "mean": rows["mean"][:, :length]}
-    precision = source.precision if "X" not in source.rows else max(source.precision**2, float(np.finfo(float).eps))
-    return Source(rows, source.layout, int(worth.min()) + center, precision, source.columns if length == n else None)
+    matrices, worth = averaged(
+        rows["covariance"], rows["n_rows"] - center, length, forward_backward
+    )
+    rows = {
+        "covariance": matrices,
+        "n_rows": worth + center,
+        "unit": rows["unit"],
+        "mean": rows["mean"][:, :length],
+    }
+    precision = (
+        source.precision
+        if "X" not in source.rows
+        else max(source.precision**2, float(np.finfo(float).eps))
+    )
+    return Source(
+        rows,
+        source.layout,
+        int(worth.min()) + center,
+        precision,
+        source.columns if length == n else None,
+    )
 
 
 def rank(
@@ -208,15 +275,30 @@ def rank(
             source = _from_covariance(data, n_samples, on_invalid)
     if is_array:
         if noise == "diagonal":
-            raise ValueError("noise='diagonal' does not apply once sensors are averaged; drop it, or smoothing and forward_backward.")
+            raise ValueError(
+                "noise='diagonal' does not apply once sensors are averaged; drop it, or smoothing and forward_backward."
+            )
         source = _smoothed(source, centred, smoothing, forward_backward, common.workers)
 
     n = next(iter(source.rows.values())).shape[2]
     seed = 0 if rng is None else int(np.random.default_rng(rng).integers(2**63))
     names = range(n) if source.columns is None else tuple(source.columns)
-    setup = Setup(centred, source.precision, noise, solver, seed, source.n_samples, names, is_array, forward_backward, source.summary is not None and noise != "white")
+    setup = Setup(
+        centred,
+        source.precision,
+        noise,
+        solver,
+        seed,
+        source.n_samples,
+        names,
+        is_array,
+        forward_backward,
+        source.summary is not None and noise != "white",
+    )
     limit = min(n, source.n_samples - centred) - 1
-    problem = RankProblem(common, source.layout, source.rows, limit, f"{source.n_samples} rows of {n} columns", setup)
+    problem = RankProblem(
+        common, source.layout, source.rows, limit, f"{source.n_samples} rows of {n} columns", setup
+    )
     if source.summary is not None:
         problem.work["summary"] = source.summary
     return select(problem, criterion)

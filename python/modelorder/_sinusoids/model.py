@@ -151,14 +151,20 @@ class SinusoidModel(SeriesModel):
         return columns | {"snr (dB)": self.snr.round(1)}
 
     def _notes(self) -> list[str]:
-        notes = [f"Trend of degree {self.trend.degree()}; {self.noise} noise of variance {self.noise_variance:.3g}."]
+        notes = [
+            f"Trend of degree {self.trend.degree()}; {self.noise} noise of variance {self.noise_variance:.3g}."
+        ]
         if self.names is None and self.n_independent < len(self.frequencies):
             plural = "y" if self.n_independent == 1 else "ies"
-            notes.append(f"{self.n_independent} independent frequenc{plural}, {len(self.frequencies)} lines.")
+            notes.append(
+                f"{self.n_independent} independent frequenc{plural}, {len(self.frequencies)} lines."
+            )
         return notes
 
 
-def build_model(fit: dict[str, Any], y: Array, axis: Axis, epoch: float, names: list[Any]) -> SinusoidModel:
+def build_model(
+    fit: dict[str, Any], y: Array, axis: Axis, epoch: float, names: list[Any]
+) -> SinusoidModel:
     """Converts one row of the core's result, whose times are in steps of `axis`."""
 
     def amplitudes_and_rates(table: Array) -> tuple[Array, Array]:
@@ -166,7 +172,9 @@ def build_model(fit: dict[str, Any], y: Array, axis: Axis, epoch: float, names: 
         return amplitudes, 2j * np.pi * table[:, Column.FREQUENCY] - table[:, Column.DAMPING]
 
     step, lines = axis.step, fit["lines"][: fit["order"]]
-    tones, rates = amplitudes_and_rates(fit["tones"][np.isfinite(fit["tones"][:, Column.FREQUENCY])])
+    tones, rates = amplitudes_and_rates(
+        fit["tones"][np.isfinite(fit["tones"][:, Column.FREQUENCY])]
+    )
     initial, line_rates = amplitudes_and_rates(lines)
     elapsed = line_rates * (epoch - fit["origin"])
     amplitudes = abs(initial) * np.exp(elapsed.real)

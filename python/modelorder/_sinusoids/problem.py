@@ -46,7 +46,15 @@ class SinusoidProblem(Problem):
     own_criteria = ("auto", "map-integrated")
 
     def __init__(
-        self, common: Common, layout: Layout, data: Rows, limit: int, size: str, setup: Setup, axis: Axis, names: list[Any]
+        self,
+        common: Common,
+        layout: Layout,
+        data: Rows,
+        limit: int,
+        size: str,
+        setup: Setup,
+        axis: Axis,
+        names: list[Any],
     ) -> None:
         super().__init__(common, layout, data, limit, size)
         self.setup, self.axis, self.names = setup, axis, names
@@ -65,11 +73,17 @@ class SinusoidProblem(Problem):
 
     def _found(self) -> Rows:
         look_ahead = self.common.max_order or _LOOK_AHEAD
-        return self.cached("auto", core.find_sinusoids, self.data["y"], self._setup(False), look_ahead)
+        return self.cached(
+            "auto", core.find_sinusoids, self.data["y"], self._setup(False), look_ahead
+        )
 
     def _stopping_rule(self, criterion: str) -> str:
         """The criterion whose best order ends the path, or "" if the path's length is fixed."""
-        if self.common.max_order is not None or self.setup.known is not None or criterion not in _CONSISTENT:
+        if (
+            self.common.max_order is not None
+            or self.setup.known is not None
+            or criterion not in _CONSISTENT
+        ):
             return ""
         return "map" if criterion.startswith("map") else criterion.replace("mdl", "bic")
 
@@ -77,15 +91,21 @@ class SinusoidProblem(Problem):
         rule, y = self._stopping_rule(criterion), self.data["y"]
         if ("path", rule) in self.work:
             return self.work["path", rule]
-        orders = np.arange(1 + self.highest(self.limit if rule or self.setup.known is not None else _CAP))
+        orders = np.arange(
+            1 + self.highest(self.limit if rule or self.setup.known is not None else _CAP)
+        )
         penalty = np.zeros((len(y), len(orders)))
         if rule:
             n_samples = np.isfinite(y).sum(1, keepdims=True)
             nonlinear = orders * (1 + self.setup.damped)
             of_map = (orders + 1.5 * nonlinear) * np.log(n_samples)
-            penalty = score(rule, Evidence(orders, penalty, 2 * orders + nonlinear, n_samples, of_map))
+            penalty = score(
+                rule, Evidence(orders, penalty, 2 * orders + nonlinear, n_samples, of_map)
+            )
         patience = _PATIENCE if rule else len(orders)
-        return self.cached(("path", rule), core.fit_sinusoid_orders, y, self._setup(True), penalty, patience)
+        return self.cached(
+            ("path", rule), core.fit_sinusoid_orders, y, self._setup(True), penalty, patience
+        )
 
     def evidence(self, criterion: str) -> Evidence:
         return series_evidence(self._path(criterion), 0, self.data["y"].dtype.kind == "c")
@@ -97,7 +117,11 @@ class SinusoidProblem(Problem):
         return self.decide(criterion, self._found()["scores"][:, : self.limit + 1])
 
     def companions(self, criterion: str) -> tuple[str, ...]:
-        done = [name for name in ("aic", "bic", "hqc", "map") if ("path", self._stopping_rule(name)) in self.work]
+        done = [
+            name
+            for name in ("aic", "bic", "hqc", "map")
+            if ("path", self._stopping_rule(name)) in self.work
+        ]
         return ("auto",) * ("auto" in self.work) + tuple(done)
 
     def model(self, criterion: str, order: int) -> SinusoidModel:
@@ -118,16 +142,26 @@ class SinusoidProblem(Problem):
             lines = lines[np.isfinite(lines[:, Column.FREQUENCY])]
             low, high = self.setup.band
             beyond = (lines[:, Column.FREQUENCY] < low) | (lines[:, Column.FREQUENCY] > high)
-            clearest = lines[~beyond][np.argsort(-lines[~beyond, Column.MARGIN], kind="stable")[:order]]
-            tones, outside, have = np.vstack([lines[beyond], clearest]), int(beyond.sum()), len(clearest)
+            clearest = lines[~beyond][
+                np.argsort(-lines[~beyond, Column.MARGIN], kind="stable")[:order]
+            ]
+            tones, outside, have = (
+                np.vstack([lines[beyond], clearest]),
+                int(beyond.sum()),
+                len(clearest),
+            )
             y = y.copy()
             y[0, fit["wild"][0][fit["wild"][0] >= 0]] = np.nan
         setup, run = self._setup(published), (1, None)
-        return self._build(core.refit_sinusoids(y, setup, tones, outside, order - have, published, run), names)
+        return self._build(
+            core.refit_sinusoids(y, setup, tones, outside, order - have, published, run), names
+        )
 
     def _build(self, fit: Rows, names: list[Any]) -> SinusoidModel:
         y = self.data.get("as_given", self.data["y"])[0]
-        return build_model({key: value[0] for key, value in fit.items()}, y, self.axis, self.setup.epoch, names)
+        return build_model(
+            {key: value[0] for key, value in fit.items()}, y, self.axis, self.setup.epoch, names
+        )
 
     def doubts(self, outcome: Outcome) -> Iterator[Doubt]:
         if outcome.criterion != "auto":
@@ -139,7 +173,9 @@ class SinusoidProblem(Problem):
         yield Doubt(
             "too_many_tones",
             fit["capped"],
-            lambda _: f"The search stopped at its limit of {core.MOST_TONES} tones; filter the record into narrower bands.",
+            lambda _: (
+                f"The search stopped at its limit of {core.MOST_TONES} tones; filter the record into narrower bands."
+            ),
         )
         if fit["wild"].size:
             yield Doubt("wild_samples", fit["wild"][:, 0] >= 0, self._describe_wild)
@@ -150,8 +186,10 @@ class SinusoidProblem(Problem):
         yield Doubt(
             "drifting_line",
             drifting.any(1),
-            lambda row: f"The line at {listed(frequencies[row, drifting[row]])} changes in amplitude or "
-            "frequency, and is reported once with its rms amplitude; if it decays, pass damped=True.",
+            lambda row: (
+                f"The line at {listed(frequencies[row, drifting[row]])} changes in amplitude or "
+                "frequency, and is reported once with its rms amplitude; if it decays, pass damped=True."
+            ),
         )
         if self.setup.known is not None:
             yield self._unresolved(lines, counted)
@@ -160,13 +198,19 @@ class SinusoidProblem(Problem):
         yield Doubt(
             "alias",
             aliased.any(1),
-            lambda row: f"The line at {listed(frequencies[row, aliased[row]])} has an alias at "
-            f"{listed(rivals[row, aliased[row]])} that fits almost as well; add samples at other times.",
+            lambda row: (
+                f"The line at {listed(frequencies[row, aliased[row]])} has an alias at "
+                f"{listed(rivals[row, aliased[row]])} that fits almost as well; add samples at other times."
+            ),
         )
 
     def _describe_wild(self, row: int) -> str:
         wild = self._found()["wild"][row]
-        places = wild[wild >= 0] if self.axis.order is None else np.sort(self.axis.order[wild[wild >= 0]])
+        places = (
+            wild[wild >= 0]
+            if self.axis.order is None
+            else np.sort(self.axis.order[wild[wild >= 0]])
+        )
         return f"Wild samples were set aside, at position {listed(places)}; check them, or mark them with NaN."
 
     def _unresolved(self, lines: Array, counted: Array) -> Doubt:

@@ -22,14 +22,18 @@ def _mixtures(count: int) -> Array:
     """Whole-number weights on two lines at a time, simplest first."""
     rows = []
     weights = [w for w in range(1 - _MIXED_ORDER, _MIXED_ORDER) if w]
-    for (i, j), (a, b) in product(combinations(range(min(count, _MIXED_LINES)), 2), product(weights, weights)):
+    for (i, j), (a, b) in product(
+        combinations(range(min(count, _MIXED_LINES)), 2), product(weights, weights)
+    ):
         if abs(a) + abs(b) <= _MIXED_ORDER:
             rows.append([a * (m == i) + b * (m == j) for m in range(count)])
     return np.array(sorted(rows, key=lambda row: sum(map(abs, row))), int).reshape(len(rows), count)
 
 
 def _written(weights: Array) -> str:
-    terms = sorted(((int(w), i + 1) for i, w in enumerate(weights) if w), key=lambda term: term[0] < 0)
+    terms = sorted(
+        ((int(w), i + 1) for i, w in enumerate(weights) if w), key=lambda term: term[0] < 0
+    )
     text = " ".join(f"{'-' if w < 0 else '+'} {f'{abs(w)} ' * (abs(w) > 1)}f{i}" for w, i in terms)
     return text.removeprefix("+ ")
 
@@ -38,7 +42,9 @@ def label_relations(frequencies: Array, errors: Array, resolution: float) -> tup
     """A label for each line. They come strongest first, and `resolution` is one bin."""
 
     def matches(line: int, expected: Array, variance: Array) -> Array:
-        slack = np.clip(_STANDARD_ERRORS * np.sqrt(variance + errors[line] ** 2), _LEAST_SLACK, _MOST_SLACK)
+        slack = np.clip(
+            _STANDARD_ERRORS * np.sqrt(variance + errors[line] ** 2), _LEAST_SLACK, _MOST_SLACK
+        )
         return np.asarray(abs(frequencies[line] - expected) < slack)
 
     frequencies, errors = frequencies / resolution, errors / resolution
@@ -48,7 +54,11 @@ def label_relations(frequencies: Array, errors: Array, resolution: float) -> tup
     for line, frequency in enumerate(frequencies):
         known, variances = frequencies[bases], errors[bases] ** 2
         multiples = np.rint(frequency / np.where(known == 0, np.inf, known))
-        harmonic = matches(line, multiples * known, multiples**2 * variances) & (multiples != 0) & (multiples != 1)
+        harmonic = (
+            matches(line, multiples * known, multiples**2 * variances)
+            & (multiples != 0)
+            & (multiples != 1)
+        )
         # The more lines there are to be a harmonic of, the lower it must be to mean anything.
         harmonic &= abs(multiples) * np.arange(1, len(bases) + 1) ** 2 <= _HIGHEST_HARMONIC
         width = mixtures.shape[1]

@@ -105,9 +105,16 @@ def sinusoids(
         rows["as_given"] = data.values
     layout, n_samples = screen_series(data._replace(values=rows["y"]), _FEWEST_SAMPLES, on_invalid)
     if times.offsets is not None and n_samples < len(times.offsets):
-        timed = np.where(np.isnan(rows["y"]), np.nan, times.offsets)[slice(None) if layout.valid is None else layout.valid]
+        timed = np.where(np.isnan(rows["y"]), np.nan, times.offsets)[
+            slice(None) if layout.valid is None else layout.valid
+        ]
         at_once = np.fmax.reduce(timed, 1) == np.fmin.reduce(timed, 1)
-        layout = screen(layout, {"has all its samples at one time; pass a longer record": at_once}, on_invalid, "y")
+        layout = screen(
+            layout,
+            {"has all its samples at one time; pass a longer record": at_once},
+            on_invalid,
+            "y",
+        )
 
     is_complex = data.values.dtype.kind == "c"
     known, names = _known_frequencies(frequencies, times, is_complex)
@@ -115,7 +122,9 @@ def sinusoids(
     span = rows["y"].shape[1] - 1 if times.offsets is None else float(times.offsets[-1])
     _check_volume(span, limits, known, times)
     degree = trend_degree(trend, min(HIGHEST_TREND, n_samples - 2))
-    decibels = np.inf if dynamic_range is None else number("dynamic_range", dynamic_range, positive=True)
+    decibels = (
+        np.inf if dynamic_range is None else number("dynamic_range", dynamic_range, positive=True)
+    )
     keep = None if known is None else (known >= limits[0]) & (known <= limits[1])
     setup = Setup(
         t=times.offsets,
@@ -135,16 +144,24 @@ def sinusoids(
     size = f"{n_samples} samples"
     if keep is not None and keep.sum() <= limit:
         limit, size = int(keep.sum()), f"{keep.sum()} frequencies"
-    return select(SinusoidProblem(common, layout, rows, limit, size, setup, times, names), criterion)
+    return select(
+        SinusoidProblem(common, layout, rows, limit, size, setup, times, names), criterion
+    )
 
 
-def _known_frequencies(frequencies: Any, times: Axis, is_complex: bool) -> tuple[Array | None, list[Any]]:
+def _known_frequencies(
+    frequencies: Any, times: Axis, is_complex: bool
+) -> tuple[Array | None, list[Any]]:
     if frequencies is None:
         return None, []
     names = list(frequencies.keys()) if hasattr(frequencies, "keys") else []
-    values = np.atleast_1d(real([value for _, value in frequencies.items()] if names else frequencies, "frequencies"))
+    values = np.atleast_1d(
+        real([value for _, value in frequencies.items()] if names else frequencies, "frequencies")
+    )
     if values.ndim != 1 or not 0 < len(values) <= core.MOST_TONES or np.isnan(values).any():
-        raise ValueError(f"frequencies must be a flat list of 1 to {core.MOST_TONES} numbers, or a mapping from name to number.")
+        raise ValueError(
+            f"frequencies must be a flat list of 1 to {core.MOST_TONES} numbers, or a mapping from name to number."
+        )
     if not is_complex and (values <= 0).any():
         raise ValueError("frequencies must be positive for real data; the trend covers zero.")
     if len(np.unique(values)) < len(values):
@@ -184,8 +201,13 @@ def _band(band: Any, known: Array | None, times: Axis, is_complex: bool) -> tupl
 def _check_volume(span: float, band: tuple[float, float], known: Array | None, times: Axis) -> None:
     if times.on_grid:
         if span > 2 * _MOST_CYCLES:
-            raise ValueError(f"y spans {span + 1:.0f} steps, over the limit of {2 * _MOST_CYCLES}; split or decimate it.")
-    elif max(0.5, max(-band[0], band[1]) if known is None else abs(known).max()) * span > _MOST_CYCLES / 2:
+            raise ValueError(
+                f"y spans {span + 1:.0f} steps, over the limit of {2 * _MOST_CYCLES}; split or decimate it."
+            )
+    elif (
+        max(0.5, max(-band[0], band[1]) if known is None else abs(known).max()) * span
+        > _MOST_CYCLES / 2
+    ):
         raise ValueError(
             f"{'band' if known is None else 'frequencies'} reaches over {_MOST_CYCLES // 2} cycles in the record, "
             f"the limit; stay below {_MOST_CYCLES / 2 / span / times.step:.3g}, or split the record."

@@ -15,7 +15,9 @@ _REGIONS = ("bad", "diverse", "good")
 
 def plot(result: Study, ax: Any) -> Any:
     if len(result.grid) not in (1, 2) or min(result.truth.shape) < len(result.grid):
-        raise ValueError(f"plot needs a grid of one axis, or of two with at least two values each; this one has shape {result.truth.shape}.")
+        raise ValueError(
+            f"plot needs a grid of one axis, or of two with at least two values each; this one has shape {result.truth.shape}."
+        )
     count = 3 if len(result.grid) == 1 else len(result.criteria) + 1
     if ax is None:
         across = min(count, _PANELS_ACROSS)
@@ -31,26 +33,36 @@ def plot(result: Study, ax: Any) -> Any:
 def _ticks(axis: Any, name: str, values: list[Any]) -> None:
     step = -(-len(values) // 9)
     labels = [f"{value:.3g}" if isinstance(value, float) else str(value) for value in values]
-    axis.set_ticks(range(0, len(values), step), labels[::step], fontsize="x-small", parse_math=False)
+    axis.set_ticks(
+        range(0, len(values), step), labels[::step], fontsize="x-small", parse_math=False
+    )
     axis.set_label_text(name, parse_math=False)
 
 
 def _curves(result: Study, axes: Any) -> None:
     ((name, values),) = result.grid.items()
     for ax, rate in zip(axes, ("right", "over", "under"), strict=True):
-        for criterion, share, low, high in zip(result.criteria, getattr(result, rate), *result.interval(rate), strict=True):
+        for criterion, share, low, high in zip(
+            result.criteria, getattr(result, rate), *result.interval(rate), strict=True
+        ):
             (line,) = ax.plot(share, label=criterion)
-            ax.fill_between(range(len(values)), low, high, color=line.get_color(), alpha=0.2, linewidth=0)
+            ax.fill_between(
+                range(len(values)), low, high, color=line.get_color(), alpha=0.2, linewidth=0
+            )
         _ticks(ax.xaxis, name, values)
         ax.set(title=rate, ylim=(-0.02, 1.02))
     axes[0].legend(fontsize="small")
 
 
 def _maps(result: Study, axes: Any) -> None:
-    for ax, criterion, share, stars in zip(axes, result.criteria, 100 * result.right, result.best, strict=False):
+    for ax, criterion, share, stars in zip(
+        axes, result.criteria, 100 * result.right, result.best, strict=False
+    ):
         ax.contourf(share.T, levels=[0, 20, 40, 60, 80, 95, 100], cmap="Blues", alpha=0.55)
         if levels := [level for level in (20, 40, 60, 80, 95) if share.min() < level < share.max()]:
-            ax.clabel(ax.contour(share.T, levels=levels, colors="k", linewidths=0.6), fontsize="x-small")
+            ax.clabel(
+                ax.contour(share.T, levels=levels, colors="k", linewidths=0.6), fontsize="x-small"
+            )
         ax.plot(*np.nonzero(stars), "*", color="C3", clip_on=False)
         ax.set_title(f"{criterion}: {share.mean():.0f}% right", fontsize="medium", parse_math=False)
     codes = np.searchsorted(_REGIONS, result.regions())

@@ -90,7 +90,10 @@ class Study:
 
         share = getattr(self, choice("rate", rate, ("right", "over", "under")))
         z2 = NormalDist().inv_cdf((1 + _share(level)) / 2) ** 2 / self.trials
-        middle, half = (share + z2 / 2) / (1 + z2), np.sqrt(z2 * (share * (1 - share) + z2 / 4)) / (1 + z2)
+        middle, half = (
+            (share + z2 / 2) / (1 + z2),
+            np.sqrt(z2 * (share * (1 - share) + z2 / 4)) / (1 + z2),
+        )
         return np.clip(middle - half, 0, share), np.clip(middle + half, share, 1)
 
     @property
@@ -108,7 +111,9 @@ class Study:
         good, bad = (self.right >= high).mean(0) >= 0.75, (self.right < low).mean(0) >= 0.75
         return np.where(good, "good", np.where(bad, "bad", "diverse"))
 
-    def samples_needed(self, level: float = 0.95, criterion: str | None = None, *, along: str = "n_samples") -> Any:
+    def samples_needed(
+        self, level: float = 0.95, criterion: str | None = None, *, along: str = "n_samples"
+    ) -> Any:
         """The value of the parameter `along` from which success stays at `level` or above.
 
         It is interpolated between the grid's values, on a log scale if they are positive. It is
@@ -123,17 +128,26 @@ class Study:
         scale = np.log(values) if values[0] > 0 else values
         last = len(values) - 1 - short[..., ::-1].argmax(-1)
         following = np.minimum(last + 1, len(values) - 1)
-        below, above = (np.take_along_axis(rates, place[..., None], -1)[..., 0] for place in (last, following))
-        crossing = scale[last] + (scale[following] - scale[last]) * (level - below) / np.where(above > below, above - below, 1)
+        below, above = (
+            np.take_along_axis(rates, place[..., None], -1)[..., 0] for place in (last, following)
+        )
+        crossing = scale[last] + (scale[following] - scale[last]) * (level - below) / np.where(
+            above > below, above - below, 1
+        )
         needed = np.where(short[..., -1], np.inf, np.exp(crossing) if values[0] > 0 else crossing)
         return np.where(short.any(-1), needed, values[0])[()]
 
     def indifference(self, criterion: str, level: float = 0.8) -> Indifference:
         """The curve of equal success on a grid of two axes: the second against the first."""
         if len(self.grid) != 2:
-            raise ValueError(f"an indifference curve needs a grid of two axes; this one has {len(self.grid)}.")
+            raise ValueError(
+                f"an indifference curve needs a grid of two axes; this one has {len(self.grid)}."
+            )
         first, second = self.grid
-        x, y = np.array(self.grid[first], float), self.samples_needed(level, criterion, along=second)
+        x, y = (
+            np.array(self.grid[first], float),
+            self.samples_needed(level, criterion, along=second),
+        )
         y = np.where(np.isinf(y), np.nan, y)
         return Indifference(x, y, -np.diff(y) / np.diff(x))
 
@@ -142,10 +156,14 @@ class Study:
 
     def to_frame(self) -> Any:
         """A pandas DataFrame with a row for each criterion and cell: the rates and their intervals."""
-        frame = optional("pandas", "pandas").DataFrame(product(self.criteria, *self.grid.values()), columns=["criterion", *self.grid])
+        frame = optional("pandas", "pandas").DataFrame(
+            product(self.criteria, *self.grid.values()), columns=["criterion", *self.grid]
+        )
         for rate in ("right", "over", "under"):
             frame[rate] = getattr(self, rate).ravel()
-            frame[f"{rate}_low"], frame[f"{rate}_high"] = (end.ravel() for end in self.interval(rate))
+            frame[f"{rate}_low"], frame[f"{rate}_high"] = (
+                end.ravel() for end in self.interval(rate)
+            )
         return frame
 
     def plot(self, ax: Any = None) -> Any:
@@ -159,7 +177,10 @@ class Study:
         return plot(self, ax)
 
     def __repr__(self) -> str:
-        rates = ", ".join(f"{name} {rate.mean():.1%}" for name, rate in zip(self.criteria, self.right, strict=True))
+        rates = ", ".join(
+            f"{name} {rate.mean():.1%}"
+            for name, rate in zip(self.criteria, self.right, strict=True)
+        )
         return f"Study({self.truth.size} cells of {self.trials} trials; right: {rates})"
 
 

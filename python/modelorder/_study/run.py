@@ -36,13 +36,19 @@ def _run_task(
     """The criteria's names, and the order that each chooses in each trial."""
     rng = np.random.default_rng(seed)
     batched = _accepts(generator, "trials")
-    draws = [generator(**cell, trials=trials, rng=rng)] if batched else (generator(**cell, rng=rng) for _ in range(trials))
+    draws = (
+        [generator(**cell, trials=trials, rng=rng)]
+        if batched
+        else (generator(**cell, rng=rng) for _ in range(trials))
+    )
     orders = []
     for data in draws:
         arguments = data if isinstance(data, tuple) else (data,)
         of_series = batched and np.ndim(arguments[-1]) == 2 and _accepts(selector, "axis")
         with quietly():
-            first = selector(*arguments, **({"axis": -1} if of_series else {}) | options, criterion=criteria[0])
+            first = selector(
+                *arguments, **({"axis": -1} if of_series else {}) | options, criterion=criteria[0]
+            )
             found = [first, *(first.using(criterion) for criterion in criteria[1:])]
         orders.append(np.array([np.ravel(each.order) for each in found]))
     return [each.criterion for each in found], np.hstack(orders)
@@ -105,18 +111,37 @@ def study(
     (2, 3, 2)
     """
     if not isinstance(grid, Mapping):
-        raise TypeError(f"grid={grid!r} must be a mapping from the generator's parameters to their values.")
-    axes = {name: list(values) for name, values in grid.items() if isinstance(values, list | range) or (np.ndim(values) and not isinstance(values, tuple))}
-    criteria = [criteria] if isinstance(criteria, str) or not np.iterable(criteria) else list(criteria)  # type: ignore[list-item]
+        raise TypeError(
+            f"grid={grid!r} must be a mapping from the generator's parameters to their values."
+        )
+    axes = {
+        name: list(values)
+        for name, values in grid.items()
+        if isinstance(values, list | range) or (np.ndim(values) and not isinstance(values, tuple))
+    }
+    criteria = (
+        [criteria] if isinstance(criteria, str) or not np.iterable(criteria) else list(criteria)
+    )  # type: ignore[list-item]
     if not criteria or not all(axes.values()):
         raise ValueError("criteria and each axis of grid need at least one entry.")
     if truth is None and "order" not in grid:
         raise ValueError("the true order is unknown; pass truth, or put 'order' in grid.")
-    cells = [dict(grid) | dict(zip(axes, values, strict=True)) for values in product(*axes.values())]
-    truths = [integer("truth", cell["order"] if truth is None else truth(**cell) if callable(truth) else truth, -1) for cell in cells]
+    cells = [
+        dict(grid) | dict(zip(axes, values, strict=True)) for values in product(*axes.values())
+    ]
+    truths = [
+        integer(
+            "truth",
+            cell["order"] if truth is None else truth(**cell) if callable(truth) else truth,
+            -1,
+        )
+        for cell in cells
+    ]
     sizes = np.diff([*range(0, integer("trials", trials, 1), _TASK_TRIALS), trials]).tolist()
     tasks = [(cell, size) for cell in cells for size in sizes]
-    seeds = np.random.SeedSequence(np.random.default_rng(rng).integers(2**63, size=2).tolist()).spawn(len(tasks))
+    seeds = np.random.SeedSequence(
+        np.random.default_rng(rng).integers(2**63, size=2).tolist()
+    ).spawn(len(tasks))
     # The default rule goes first, as it alone needs the data to have been kept whole.
     turn = sorted(range(len(criteria)), key=lambda i: str(criteria[i]).lower() != "auto")
     run = partial(_run_task, selector, generator, [criteria[i] for i in turn], dict(options or {}))
@@ -129,7 +154,9 @@ def study(
             stack.callback(executor.shutdown, cancel_futures=True)
         results = (map if executor is None else executor.map)(run, *zip(*tasks, strict=True), seeds)
         if flag("progress", progress):
-            results = stack.enter_context(optional("tqdm.auto", "progress").tqdm(results, total=len(tasks), desc="study"))
+            results = stack.enter_context(
+                optional("tqdm.auto", "progress").tqdm(results, total=len(tasks), desc="study")
+            )
         names, orders = zip(*results, strict=True)
 
     shape, back = tuple(map(len, axes.values())), np.argsort(turn)

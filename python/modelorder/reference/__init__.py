@@ -11,10 +11,30 @@ Examples
 True
 """
 
-from .djuric import autoregression, chirp, integrated_scores, known_sinusoids, polynomial, regression, sinusoids
+from .djuric import (
+    autoregression,
+    chirp,
+    integrated_scores,
+    known_sinusoids,
+    polynomial,
+    regression,
+    sinusoids,
+)
 from .tu_xu import byy, eigenvalues, factor_em, minka, rank, rank_scores, variational_bayes
 
 __all__ = [
-    "autoregression", "byy", "chirp", "eigenvalues", "factor_em", "integrated_scores", "known_sinusoids", "minka", "polynomial",
-    "rank", "rank_scores", "regression", "sinusoids", "variational_bayes",
+    "autoregression",
+    "byy",
+    "chirp",
+    "eigenvalues",
+    "factor_em",
+    "integrated_scores",
+    "known_sinusoids",
+    "minka",
+    "polynomial",
+    "rank",
+    "rank_scores",
+    "regression",
+    "sinusoids",
+    "variational_bayes",
 ]

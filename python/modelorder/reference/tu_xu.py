@@ -32,7 +32,15 @@ def _log_volume(n: int, m: int, c: float) -> float:
 
 def _log_likelihood(values: Array, m: int, n_samples: int, c: float) -> float:
     n = len(values)
-    return float(-c * n_samples * (np.log(values[:m]).sum() + (n - m) * np.log(values[m:].mean()) + n * np.log(np.pi * np.e / c)))
+    return float(
+        -c
+        * n_samples
+        * (
+            np.log(values[:m]).sum()
+            + (n - m) * np.log(values[m:].mean())
+            + n * np.log(np.pi * np.e / c)
+        )
+    )
 
 
 def rank(X: ArrayLike, max_order: int, center: bool = True) -> Evidence:
@@ -42,13 +50,23 @@ def rank(X: ArrayLike, max_order: int, center: bool = True) -> Evidence:
     orders = range(max_order + 1)
     likelihoods = [_log_likelihood(values, m, n_samples, c) for m in orders]
     parameters = [_n_parameters(n, m, c) for m in orders]
-    return Evidence(np.array(orders), np.array(likelihoods), np.array(parameters), n_samples, n_scalars=int(2 * c * n_samples * n))
+    return Evidence(
+        np.array(orders),
+        np.array(likelihoods),
+        np.array(parameters),
+        n_samples,
+        n_scalars=int(2 * c * n_samples * n),
+    )
 
 
 def factor_em(covariance: ArrayLike, order: int, sweeps: int = 2000) -> tuple[Array, Array, float]:
     """U, Lambda and the noise variance by plain EM, started from the leading columns."""
     S = np.asarray(covariance)
-    U, powers, noise = np.linalg.qr(S[:, :order])[0], np.ones(order), float(np.trace(S).real) / len(S)
+    U, powers, noise = (
+        np.linalg.qr(S[:, :order])[0],
+        np.ones(order),
+        float(np.trace(S).real) / len(S),
+    )
     for _ in range(sweeps):
         p = powers / (powers + noise)
         Q = S @ U * p
@@ -65,14 +83,24 @@ def minka(values: ArrayLike, order: int, n_samples: int, c: float = 0.5) -> floa
     n, m = len(spectrum), order
     fitted = np.r_[spectrum[:m], np.full(n - m, spectrum[m:].mean())]
     hessian = sum(
-        np.log(2 * c * n_samples * (spectrum[i] - spectrum[j]) * (1 / fitted[j] - 1 / fitted[i])) for i in range(m) for j in range(i + 1, n)
+        np.log(2 * c * n_samples * (spectrum[i] - spectrum[j]) * (1 / fitted[j] - 1 / fitted[i]))
+        for i in range(m)
+        for j in range(i + 1, n)
     )
     volume = _log_volume(n, m, c) - (2 * c - 1) * m * np.log(2 * np.pi)
     spread = (_n_parameters(n, m, c) - 1) / 2 * np.log(2 * np.pi)
-    return float(-_log_likelihood(spectrum, m, n_samples, c) + volume + c * hessian + m / 2 * np.log(n_samples) - spread)
+    return float(
+        -_log_likelihood(spectrum, m, n_samples, c)
+        + volume
+        + c * hessian
+        + m / 2 * np.log(n_samples)
+        - spread
+    )
 
 
-def variational_bayes(values: ArrayLike, order: int, n_samples: int, c: float = 0.5, tolerance: float = 1e-4) -> float:
+def variational_bayes(
+    values: ArrayLike, order: int, n_samples: int, c: float = 0.5, tolerance: float = 1e-4
+) -> float:
     """Minus the variational bound, with unit Gamma priors on the precisions."""
     spectrum = np.asarray(values)
     n, m, unit = len(spectrum), order, spectrum[order:].mean()
@@ -89,9 +117,19 @@ def variational_bayes(values: ArrayLike, order: int, n_samples: int, c: float = 
         delta = 2 * h * y / (r * (h + r)) * ((omega / M) @ y**2)
         g, z = y + delta, e - delta * (2 * y + delta)
         divergence = np.sum(f * delta - h * np.log(e)) + np.sum(omega * np.log(M)) / 2
-        rates, noise_rate = 1 + K * (C + w**2 * x), 1 + K * (n - m + np.sum(x * ((g - w) ** 2 + z) + C))
-        before, bound = bound, -K * n * np.log(np.pi * unit / c) + K * np.sum(1 + np.log(C)) - divergence
-        bound += np.sum(lgamma(1 + K) - (1 + K) * np.log(rates)) + lgamma(1 + K * n) - (1 + K * n) * np.log(noise_rate)
+        rates, noise_rate = (
+            1 + K * (C + w**2 * x),
+            1 + K * (n - m + np.sum(x * ((g - w) ** 2 + z) + C)),
+        )
+        before, bound = (
+            bound,
+            -K * n * np.log(np.pi * unit / c) + K * np.sum(1 + np.log(C)) - divergence,
+        )
+        bound += (
+            np.sum(lgamma(1 + K) - (1 + K) * np.log(rates))
+            + lgamma(1 + K * n)
+            - (1 + K * n) * np.log(noise_rate)
+        )
         powers, noise = rates / (1 + K), noise_rate / (1 + K * n)
         if abs(bound - before) < tolerance:
             break
@@ -106,7 +144,14 @@ def _log_gamma_density(precision: Array | float, a: float, b: float) -> float:
     return float(np.sum(a * np.log(b) - lgamma(a) + (a - 1) * np.log(precision) - b * precision))
 
 
-def byy(values: ArrayLike, order: int, n_samples: int, reading: BYY, c: float = 0.5, tolerance: float = 1e-4) -> float:
+def byy(
+    values: ArrayLike,
+    order: int,
+    n_samples: int,
+    reading: BYY,
+    c: float = 0.5,
+    tolerance: float = 1e-4,
+) -> float:
     """The harmony criterion in one of its readings; infinite if the fit collapses."""
     spectrum = np.asarray(values)
     n, m, unit = len(spectrum), order, spectrum[order:].mean()
@@ -117,7 +162,9 @@ def byy(values: ArrayLike, order: int, n_samples: int, reading: BYY, c: float = 
     for _ in range(1000):
         p, before = powers / (powers + noise), np.r_[powers, noise]
         powers = (K * (x * p**2 + (1 - rho) * p * noise) + b) / (K + a - 1)
-        noise = (K * (n - m + np.sum(x * (1 - p) ** 2 + (1 - rho) * p * noise)) + b0) / (K * n + a0 - 1)
+        noise = (K * (n - m + np.sum(x * (1 - p) ** 2 + (1 - rho) * p * noise)) + b0) / (
+            K * n + a0 - 1
+        )
         if (powers < np.sqrt(rho) * noise / 2).any():
             return np.inf
         changes = np.r_[powers, noise] / before - 1
@@ -125,18 +172,34 @@ def byy(values: ArrayLike, order: int, n_samples: int, reading: BYY, c: float = 
             a0 = _gamma_shape(changes[-1] ** 2 / 2)
             b0 = a0 * noise
             if m:
-                a = _gamma_shape(np.log(np.mean(1 / powers)) + np.mean(np.log(powers)) + np.mean(changes[:-1] ** 2) / 2)
+                a = _gamma_shape(
+                    np.log(np.mean(1 / powers))
+                    + np.mean(np.log(powers))
+                    + np.mean(changes[:-1] ** 2) / 2
+                )
                 b = a / np.mean(1 / powers)
         if abs(changes).max() < tolerance:
             break
     total = powers + noise
-    likelihood = -K * (n * np.log(np.pi * unit / c) + np.sum(np.log(total) + x / total) + (n - m) * (np.log(noise) + 1 / noise))
+    likelihood = -K * (
+        n * np.log(np.pi * unit / c)
+        + np.sum(np.log(total) + x / total)
+        + (n - m) * (np.log(noise) + 1 / noise)
+    )
     entropy = K * np.sum(np.log(np.pi * np.e * kappa * powers * noise / total / c))
     prior = volume = 0.0
     if reading.variant != "o":
-        prior, volume = _log_gamma_density(1 / powers, a, b) + _log_gamma_density(1 / noise, a0, b0), _log_volume(n, m, c)
+        prior, volume = (
+            _log_gamma_density(1 / powers, a, b) + _log_gamma_density(1 / noise, a0, b0),
+            _log_volume(n, m, c),
+        )
     count = _n_parameters(n, m, c)
-    return float(-likelihood + rho * entropy - prior + (count if reading.form == "repaired" else volume + count / 2))
+    return float(
+        -likelihood
+        + rho * entropy
+        - prior
+        + (count if reading.form == "repaired" else volume + count / 2)
+    )
 
 
 def rank_scores(X: ArrayLike, criterion: str | BYY, max_order: int, center: bool = True) -> Array:
@@ -147,7 +210,9 @@ def rank_scores(X: ArrayLike, criterion: str | BYY, max_order: int, center: bool
     n_samples, c = np.shape(X)[0], (1 + np.iscomplexobj(X)) / 2
     values, orders = eigenvalues(X, center), range(max_order + 1)
     if name == "minka":
-        return np.array([minka(values * (n_samples - center) / n_samples, m, n_samples, c) for m in orders])
+        return np.array(
+            [minka(values * (n_samples - center) / n_samples, m, n_samples, c) for m in orders]
+        )
     if name == "vb":
         return np.array([variational_bayes(values, m, n_samples - center, c) for m in orders])
     reading = criterion if isinstance(criterion, BYY) else BYY(name)

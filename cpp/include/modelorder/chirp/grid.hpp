@@ -46,6 +46,7 @@ struct Cell {
 
 // The highest few cells on the region's window of `x`, highest first. `incumbent` is an amplitude
 // |sum x exp(-i phase)| that some phase is known to reach there.
-std::vector<Cell> search_grid(Context& context, const Eigen::VectorXcf& x, const Region& region, double incumbent);
+std::vector<Cell> search_grid(Context& context, const Eigen::VectorXcf& x, const Region& region,
+                              double incumbent);
 
 }  // namespace modelorder::chirp

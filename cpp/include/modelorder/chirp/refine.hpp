@@ -24,12 +24,15 @@ struct Fit {
   Matrix gram;
   Vector gradient;
 
-  Complex amplitude() const { return phase.size() ? Complex(linear.tail<2>()[0], linear.tail<2>()[1]) : 0.0; }
+  Complex amplitude() const {
+    return phase.size() ? Complex(linear.tail<2>()[0], linear.tail<2>()[1]) : 0.0;
+  }
 };
 
 // Fits the central `window` samples, from this phase, until a step promises under `tolerance` nats.
 template <typename Scalar>
-Fit refine(Context& context, const Record<Scalar>& record, Vector phase, Index window, double tolerance);
+Fit refine(Context& context, const Record<Scalar>& record, Vector phase, Index window,
+           double tolerance);
 
 // exp(i phase) at each sample.
 Vec<Complex> waveform(const Vector& phase, Index n_samples);

@@ -27,9 +27,11 @@ struct AutoregressionEvidence : LagEvidence {
 
 // Rows of `y` are times; a row with NaN is a gap. Several series are fitted by least squares.
 template <typename Scalar>
-AutoregressionEvidence autoregression_evidence(Context& context, const Table<Scalar>& y, const LagOptions& options);
+AutoregressionEvidence autoregression_evidence(Context& context, const Table<Scalar>& y,
+                                               const LagOptions& options);
 
 template <typename Scalar>
-LagFit<Scalar> fit_autoregression(Context& context, const Table<Scalar>& y, Index lags, Method method, Index degree);
+LagFit<Scalar> fit_autoregression(Context& context, const Table<Scalar>& y, Index lags,
+                                  Method method, Index degree);
 
 }  // namespace modelorder::linear

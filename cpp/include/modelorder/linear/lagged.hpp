@@ -17,8 +17,8 @@ struct Detrended {
   // The number of rows whose last `lags` predecessors are all there.
   Index complete(Index lags) const;
 
-  Mat<Scalar> x;     // zero at gaps
-  Indices history;   // rows that lead up to each without a gap, -1 at a gap; empty if none is
+  Mat<Scalar> x;    // zero at gaps
+  Indices history;  // rows that lead up to each without a gap, -1 at a gap; empty if none is
   Index degree;
   Mat<Scalar> level;  // the trend, in powers of `time` and the data's units
   Vector units;

@@ -26,7 +26,8 @@ std::optional<Mat<Scalar>> factor_from_gram(Mat<Scalar> gram);
 // By Householder reflections, in O(N K^2). A column that adds less than `tolerance` of its own
 // length is dependent, and its diagonal entry is zero.
 template <typename Scalar>
-Mat<Scalar> factor_by_reflections(Context& context, const Columns<Scalar>& columns, double tolerance);
+Mat<Scalar> factor_by_reflections(Context& context, const Columns<Scalar>& columns,
+                                  double tolerance);
 
 // The energy of entries j onward, for j = 0 ... size. Summed from the small end.
 template <typename Scalar>

@@ -15,7 +15,8 @@ template <typename Scalar>
 class PolynomialDesign {
  public:
   // `x` ascends, and is borrowed. The degree is lowered to what the points can determine.
-  PolynomialDesign(Context& context, VecRef<double> x, Weighting weighting, Index degree, bool serial);
+  PolynomialDesign(Context& context, VecRef<double> x, Weighting weighting, Index degree,
+                   bool serial);
   PolynomialDesign(const PolynomialDesign&) = delete;
 
   // ln det of the Gram matrix of the first 0, 1, ... monomials, with x in mean spacings.
@@ -36,10 +37,10 @@ class PolynomialDesign {
 };
 
 struct PolynomialOptions {
-  Index min_degree = 0;     // -1 admits noise alone
+  Index min_degree = 0;  // -1 admits noise alone
   Index max_degree = 10;
-  bool extend = false;      // go further while the best degree is near the last
-  double white_prior = 1;   // the chance that the noise is not AR(1) along x
+  bool extend = false;     // go further while the best degree is near the last
+  double white_prior = 1;  // the chance that the noise is not AR(1) along x
   double precision = kEpsilon;
 };
 

@@ -22,11 +22,13 @@ template <typename Scalar>
 class RegressionDesign {
  public:
   // `precision` is that of the type that the columns came in.
-  RegressionDesign(Context& context, const Table<Scalar>& columns, Weighting weighting, bool intercept, double precision);
+  RegressionDesign(Context& context, const Table<Scalar>& columns, Weighting weighting,
+                   bool intercept, double precision);
   RegressionDesign(const RegressionDesign&) = delete;
 
   // Order k holds the first ends[k] columns. y must have this design's weighting.
-  RegressionEvidence evidence(Context& context, VecRef<Scalar> y, const Indices& ends, double precision) const;
+  RegressionEvidence evidence(Context& context, VecRef<Scalar> y, const Indices& ends,
+                              double precision) const;
   RegressionFit<Scalar> fit(Context& context, VecRef<Scalar> y) const;
 
  private:

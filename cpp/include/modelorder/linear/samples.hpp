@@ -41,7 +41,8 @@ struct Response {
       : y(weighting.select<Scalar>(values)), unit(unit_for(largest_part(y))) {
     y /= unit;
     const Array& weight = weighting.weight;
-    floor = abs2(rounding_share(precision)) * (weight.size() ? (y.array() * weight).abs2().sum() : y.squaredNorm());
+    floor = abs2(rounding_share(precision)) *
+            (weight.size() ? (y.array() * weight).abs2().sum() : y.squaredNorm());
     if (centre) y.array() -= mean = y.mean();
     if (weight.size()) y.array() *= weight;
   }

@@ -42,7 +42,9 @@ struct HarmonyState {
   // Step I(b), given the relative changes in the variances that the last step made.
   void learn_priors(const Array& changes, double noise_change);
   // Without a prior the functional grows without bound as a component vanishes.
-  bool has_collapsed() const { return lambda.size() && lambda.minCoeff() < std::sqrt(rho) * noise / 2; }
+  bool has_collapsed() const {
+    return lambda.size() && lambda.minCoeff() < std::sqrt(rho) * noise / 2;
+  }
   // L - rho E + P, where q holds u' S u for each column of U and `tail` the rest of the trace.
   double functional(const Scaled& problem, const Array& q, double tail) const;
   double score(const Scaled& problem, const Array& q, double tail) const;

@@ -14,7 +14,8 @@ struct FactorPath {
 // Fits orders 0 ... max_order to a positive-diagonal covariance, each started from the one below.
 // Psi is a multiple of the identity unless `per_channel`. A sweep costs O(n^2 order).
 template <typename Scalar>
-FactorPath fit_factors(Context& context, const Mat<Scalar>& covariance, Index max_order, bool per_channel);
+FactorPath fit_factors(Context& context, const Mat<Scalar>& covariance, Index max_order,
+                       bool per_channel);
 
 // The table with each NaN drawn from the factor model, given the rest of its row, and with empty
 // rows left out. The model is refitted to the completed table until it settles: stochastic EM.

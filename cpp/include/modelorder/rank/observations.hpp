@@ -16,7 +16,8 @@ template <typename Scalar>
 class Observations {
  public:
   // Rows are observations. A table with NaN or infinity is not `is_finite`, and good for no more.
-  Observations(Context& context, const Table<Scalar>& table, bool center, Extra extra = Extra::kNothing);
+  Observations(Context& context, const Table<Scalar>& table, bool center,
+               Extra extra = Extra::kNothing);
   // `covariance` is E[x x'] over `n_rows` rows, less a mean if `center`, in units of `unit`.
   Observations(const Table<Scalar>& covariance, Index n_rows, bool center, double unit);
 
@@ -47,7 +48,8 @@ class Observations {
   Mat<Scalar> rows(const Indices& places, bool transformed) const;
   // Calls visit(first, block) on the kept columns, some at a time and transformed. The block is
   // their adjoint, with a row for each.
-  void each_column_block(Context& context, const std::function<void(Index, Mat<Scalar>&)>& visit) const;
+  void each_column_block(Context& context,
+                         const std::function<void(Index, Mat<Scalar>&)>& visit) const;
 
   bool center, is_finite = true;
   Index n_rows, freedom;  // the second is one fewer if centred

@@ -24,7 +24,7 @@ struct Summary : Screening {
   Index dimension = 0, n_rows = 0, freedom = 0;
   double unit = 1;
   Vec<Scalar> mean;
-  Mat<Scalar> covariance;  // E[x x'] over every column, in that unit; empty for a wide table
+  Mat<Scalar> covariance;   // E[x x'] over every column, in that unit; empty for a wide table
   bool is_complete = true;  // if not, missing cells were drawn
 };
 
@@ -32,7 +32,8 @@ struct Summary : Screening {
 // `standardise` gives those of the correlation matrix. Without `complete`, an input with NaN or
 // infinity is only marked.
 template <typename Scalar>
-void summarise(Context& context, const Input<Scalar>* inputs, Index count, bool standardise, bool complete, Summary<Scalar>* summaries);
+void summarise(Context& context, const Input<Scalar>* inputs, Index count, bool standardise,
+               bool complete, Summary<Scalar>* summaries);
 
 // The sum of x x' about the mean, in units of `unit`, whatever the table's shape.
 template <typename Scalar>

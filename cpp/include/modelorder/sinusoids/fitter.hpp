@@ -18,8 +18,8 @@ inline constexpr double kDecayShare = 0.6;
 template <typename Scalar>
 struct Fit : Refined<Scalar> {
   Vec<Scalar> residual;
-  double cost = 0;         // under the model's own noise, in nats
-  Colour<Scalar> colour;   // the best coloured noise for this residual
+  double cost = 0;        // under the model's own noise, in nats
+  Colour<Scalar> colour;  // the best coloured noise for this residual
   mutable std::optional<Scan> scan;
   mutable std::vector<ToneStatistics> statistics;
 
@@ -45,7 +45,9 @@ class Fitter {
   FitPtr<Scalar> fit(Model<Scalar> model, Effort effort = kRanking);
   // The same fit, converged well enough to report.
   FitPtr<Scalar> polish(FitPtr<Scalar> fit) {
-    return fit->converged && fit->shortfall <= kReporting.tolerance ? fit : this->fit(fit->model, kReporting);
+    return fit->converged && fit->shortfall <= kReporting.tolerance
+               ? fit
+               : this->fit(fit->model, kReporting);
   }
   // The fit with one of the highest peaks added, whichever does best; null if there are none.
   FitPtr<Scalar> add_best(const Fit<Scalar>& from, const std::vector<Peak>& peaks, Effort effort);
@@ -55,7 +57,9 @@ class Fitter {
 
   // Nats of log-likelihood that noise gives tone number `index` of this model 1% of the time.
   double price(const Model<Scalar>& model, Index index);
-  double decay_price(const Fit<Scalar>& fit) { return kDecayShare * price(fit.model, fit.order() - 1); }
+  double decay_price(const Fit<Scalar>& fit) {
+    return kDecayShare * price(fit.model, fit.order() - 1);
+  }
   // What each tone would add to the cost if they were fitted one by one, strongest first.
   Array steps(const Fit<Scalar>& fit);
   // The cost by which pruned models are compared. Tones not yet fitted count as noise and hide the
@@ -71,7 +75,9 @@ class Fitter {
   Vector margins(const Fit<Scalar>& fit);
   bool is_exact(const Fit<Scalar>& fit) const { return fit.rss <= record.floor; }
   // The number of peaks that noise alone would raise this many nats.
-  double noise_peaks(double height) const { return trials_ * std::sqrt(height) * std::exp(-height); }
+  double noise_peaks(double height) const {
+    return trials_ * std::sqrt(height) * std::exp(-height);
+  }
   double sidelobe() const { return scanner_.sidelobe(); }
   bool has_aliases() const { return sidelobe() > 0.5; }
   double frequency_of(const Tone& tone) const;

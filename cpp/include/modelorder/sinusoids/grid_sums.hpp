@@ -21,7 +21,7 @@ class WaveTables {
   const Sampling& sampling_;
   const Tones& tones_;
   Index width_, blocks_;
-  Matrix within_;      // e, i e for each tone, then j e, i j e
+  Matrix within_;       // e, i e for each tone, then j e, i j e
   Matrix real_, imag_;  // e at the start of each block, a column for each tone
 };
 

@@ -8,8 +8,8 @@ namespace modelorder::sinusoids {
 // The waveform amplitude exp(2 pi i z u), or its real part. z is frequency + i decay.
 struct Tone {
   Complex z, amplitude = 0;
-  bool decays = false;  // the decay is a free parameter
-  Index known = -1;     // if not negative, the frequency is fixed at that known one
+  bool decays = false;   // the decay is a free parameter
+  Index known = -1;      // if not negative, the frequency is fixed at that known one
   bool wanders = false;  // it stays though sharply resonant noise could stand in for it
 };
 using Tones = std::vector<Tone>;
@@ -25,7 +25,9 @@ struct Model {
   Index n_trend() const { return kParts<Scalar> * trend.size(); }
   Index n_linear() const { return n_trend() + 2 * order(); }
   // Whether the trend has as many turns as the tone, and whether a higher trend soon would.
-  bool is_trendlike(const Tone& tone) const { return tone.known < 0 && std::abs(tone.z.real()) < degree() / 2.0; }
+  bool is_trendlike(const Tone& tone) const {
+    return tone.known < 0 && std::abs(tone.z.real()) < degree() / 2.0;
+  }
   bool is_slow(const Tone& tone) const { return std::abs(tone.z.real()) < 2 + degree() / 2; }
   void set_degree(Index degree) { trend.conservativeResizeLike(Vec<Scalar>::Zero(degree + 1)); }
 };

@@ -41,8 +41,8 @@ struct Refined {
   Vector gradient;
   bool converged = true;
   double shortfall = 0;  // nats that further steps promise
-  Vector norms;        // whitened energy of each tone at unit amplitude
-  Vector decay_gains;  // fall in rss that freeing each tone's decay promises
+  Vector norms;          // whitened energy of each tone at unit amplitude
+  Vector decay_gains;    // fall in rss that freeing each tone's decay promises
 };
 
 struct Effort {
