@@ -43,20 +43,20 @@ py::dict polynomial(const py::array& x, const py::array& y, const Sigma& sigma, 
                     const Run& run) {
   const View<double> points(x, 1);
   const PolynomialOptions options{min_degree, max_degree, extend, white_prior, precision};
-  const std::vector<PolynomialEvidence> all = with_scalar(y, [&](auto zero) {
+  const std::vector<SerialEvidence> all = with_scalar(y, [&](auto zero) {
     using Scalar = decltype(zero);
     return with_designs<Scalar>(
         y, sigma, run,
         [&](Context& context, Weighting weighting) {
           return PolynomialDesign<Scalar>(context, points.vector(), std::move(weighting),
-                                          std::max<Index>(max_degree, 0), white_prior < 1);
+                                          std::max<Index>(max_degree, 0), extend || white_prior < 1);
         },
         [&](Context& context, const PolynomialDesign<Scalar>& design, VecRef<Scalar> row) {
           return polynomial_evidence<Scalar>(context, design, row, options);
         });
   });
   py::dict result = stack_evidence(all);
-  result["correlation"] = stack(all, &PolynomialEvidence::correlation, 0);
+  result["correlation"] = stack(all, &SerialEvidence::correlation, 0);
   return result;
 }
 
@@ -100,19 +100,20 @@ py::dict regression(const py::array& columns, const py::array& y, const Sigma& s
         });
   });
   py::dict result = stack_evidence(all);
+  result["correlation"] = stack(all, &SerialEvidence::correlation, 0);
   result["dependent"] = stack(all, &RegressionEvidence::dependent);
   return result;
 }
 
 py::dict regression_fit(const py::array& columns, const py::array& y, const Sigma& sigma,
-                        bool intercept, double precision, const Run& run) {
+                        bool intercept, double precision, double correlation, const Run& run) {
   return with_scalar(y, [&](auto zero) {
     using Scalar = decltype(zero);
     using Fit = RegressionFit<Scalar>;
     const auto all =
         with_regression<Scalar>(columns, y, sigma, intercept, precision, run,
-                                [](Context& context, const RegressionDesign<Scalar>& design,
-                                   VecRef<Scalar> row) { return design.fit(context, row); });
+                                [&](Context& context, const RegressionDesign<Scalar>& design,
+                                   VecRef<Scalar> row) { return design.fit(context, row, correlation); });
     return py::dict("coefficients"_a = stack(all, &Fit::coefficients),
                     "errors"_a = stack(all, &Fit::errors),
                     "noise_deviation"_a = stack(all, &Fit::noise_deviation));
@@ -120,10 +121,10 @@ py::dict regression_fit(const py::array& columns, const py::array& y, const Sigm
 }
 
 py::dict autoregression(const py::array& y, int method, std::pair<Index, Index> degrees,
-                        Index min_lag, Index max_lag, bool flexible, Index reach, double precision,
+                        Index min_lag, Index max_lag, bool flexible, Index reach, bool tame, double precision,
                         const Run& run) {
   const LagOptions options{Method(method), degrees.first, degrees.second, min_lag,
-                           max_lag,        flexible,      reach,          precision};
+                           max_lag,        flexible,      reach, tame, precision};
   const std::vector<AutoregressionEvidence> all = with_scalar(y, [&](auto zero) {
     const View<decltype(zero)> series(y, 3);
     return each_row(run, series.shape[0], [&](Context& context, Index row) {
@@ -133,6 +134,7 @@ py::dict autoregression(const py::array& y, int method, std::pair<Index, Index> 
   py::dict result = stack_evidence(all);
   result["degree"] = stack(all, &AutoregressionEvidence::degree);
   result["method"] = stack(all, &AutoregressionEvidence::method);
+  result["wild"] = stack(all, &AutoregressionEvidence::wild);
   result["exact"] = stack(all, &AutoregressionEvidence::exact);
   return result;
 }

@@ -30,6 +30,7 @@ class Records {
     std::tie(options.low, options.high) = setup.attr("band").cast<std::pair<double, double>>();
     options.faintest = setup.attr("faintest").cast<double>();
     options.min_order = setup.attr("min_order").cast<Index>();
+    options.max_order = setup.attr("max_order").cast<Index>();
     options.precision = setup.attr("precision").cast<double>();
   }
 

@@ -119,7 +119,7 @@ PowerSpectrum::PowerSpectrum(Index size, bool is_complex)
       re_(points_ + 1),
       im_(points_ + 1) {}
 
-void PowerSpectrum::operator()(const Eigen::ArrayXf& values, Eigen::ArrayXf& power) {
+void PowerSpectrum::of_parts(Eigen::Ref<const Eigen::ArrayXf> values, Eigen::ArrayXf& power) {
   // Lane l takes points l, l + 8, ...
   const Index rows = length(data_), whole = values.size() / (2 * kLanes);
   for (Index row = 0; row < whole; ++row) {

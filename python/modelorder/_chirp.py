@@ -247,7 +247,7 @@ def chirp(
     fs : float, optional
         The sampling rate.
     t0 : float, optional
-        The first sample's time, in samples, or seconds with `fs`. By default time is centred.
+        The first sample's time, in samples, or seconds with `fs`. By default time is centred, or is that of a float index.
     bounds : sequence of (low, high) or None, optional
         The range to search for each phase coefficient in turn, in radians and the same time.
     trend : "auto", None or int
@@ -268,7 +268,7 @@ def chirp(
     2
     """
     common = common_options(min_order, max_order, workers, on_invalid, progress)
-    data = series(y, axis)
+    data = series(y, axis, longest=_LONGEST)
     times = stepped_axis(data, fs)
     grid = on_grid(times, data.values)
     n_steps, parts = grid.shape[1], 1 + (grid.dtype.kind == "c")
@@ -279,6 +279,8 @@ def chirp(
     layout, n_samples = screen_series(data._replace(values=grid), 8 // parts, on_invalid)
     degree = trend_degree(trend, min(_HIGHEST_TREND, n_samples - 4))
     degree = 1 - parts if degree is None else degree
+    if t0 is None and data.index is not None and data.index.dtype.kind == "f":
+        t0 = times.start
     middle = 0.0 if t0 is None else number("t0", t0) + times.step * (n_steps - 1) / 2
     setup = Setup(
         times,

@@ -17,6 +17,8 @@ _EPSILON = float(np.finfo(float).eps)
 _REAL, _COMPLEX = np.dtype(float), np.dtype(complex)
 # A 2-D array narrower than this, and taller than wide, probably has its series in columns.
 _NARROW = 16
+# Entries in any one array, and samples in any one series.
+_LARGEST, _LONGEST = 2**31, 2**28
 
 
 class Layout(NamedTuple):
@@ -93,6 +95,8 @@ def numeric(values: Any, name: str) -> tuple[Array, float]:
             values = np.asarray(values)
         except ValueError:
             raise ValueError(f"{name} is ragged; pad its rows to one length with NaN.") from None
+    if values.size > _LARGEST:
+        raise ValueError(f"{name} has {values.size} entries, over the limit of {_LARGEST}; pass it in parts, or a table through mo.Covariance.")
     if (values.dtype is _REAL or values.dtype is _COMPLEX) and values.flags.aligned:
         if values.dtype is _REAL or not any(stride % 16 for stride in values.strides):
             return values, _EPSILON
@@ -159,11 +163,14 @@ def _guess_axis(shape: tuple[int, ...], length: int | None, name: str) -> int:
     return len(shape) - 1
 
 
-def series(y: Any, axis: Any, length: int | None = None, name: str = "y") -> Data:
+def series(y: Any, axis: Any, length: int | None = None, longest: int = _LONGEST) -> Data:
     """A private copy of one series or a batch, as (rows, samples).
 
     `length` is that of another argument along the samples, which may settle the axis.
     """
+    name = "y"
+    if max(getattr(y, "shape", None) or (0,)) > longest:
+        raise ValueError(f"y has shape {y.shape}, and the limit is {longest} samples; split or decimate it.")
     values, precision = numeric(y, name)
     if values.ndim == 0 or values.size == 0:
         raise ValueError(
@@ -182,8 +189,11 @@ def series(y: Any, axis: Any, length: int | None = None, name: str = "y") -> Dat
     return Data(rows.reshape(-1, values.shape[along]), layout, precision, _labels(y, along))
 
 
-def tables(x: Any, axis: Any, name: str) -> Data:
+def tables(x: Any, axis: Any, name: str, widest: int) -> Data:
     """One table or a batch, as (tables, observations, columns). May share the caller's memory."""
+    shape = getattr(x, "shape", ())
+    if len(shape) > 1 and min(shape[-2:]) > widest:
+        raise ValueError(f"{name} has shape {shape}, and the limit on its shorter side is {widest}; pass fewer rows or columns.")
     values, precision = numeric(x, name)
     if values.ndim < 2 or values.size == 0:
         raise ValueError(
@@ -263,7 +273,7 @@ def screen(layout: Layout, faults: dict[str, Array], on_invalid: str, name: str)
                 raise ValueError(f"{name} {reason}.")
             raise ValueError(
                 f"entry {layout.name(int(rows.argmax()))} of the batch {name} {reason}; or pass "
-                f'on_invalid="mask" to skip the {rows.sum()} that cannot be analysed.'
+                'on_invalid="mask" to skip those that cannot be analysed.'
             )
         valid[analysed[rows]] = False
     return layout._replace(valid=valid) if on_invalid == "mask" else layout
@@ -273,7 +283,7 @@ HOLDS_INFINITY = "holds infinity; pass finite numbers, with NaN for missing ones
 
 
 def screen_series(data: Data, least: int, on_invalid: str) -> tuple[Layout, int]:
-    """Screens for infinity and too few samples. Also returns the fewest that a valid row has."""
+    """Screens for infinity and too few samples. Also returns the most that a row has."""
     values = data.values
     if on_invalid == "raise" and values.shape[1] >= least and np.isfinite(values).all():
         return data.layout, values.shape[1]
@@ -283,6 +293,4 @@ def screen_series(data: Data, least: int, on_invalid: str) -> tuple[Layout, int]
         f"has fewer than {least} usable samples; pass a longer record": counts < least,
     }
     layout = screen(data.layout, faults, on_invalid, "y")
-    return layout, int(
-        counts[slice(None) if layout.valid is None else layout.valid].min(initial=values.shape[1])
-    )
+    return layout, int(counts.max(initial=least))

@@ -76,6 +76,7 @@ def _criteria(found: Selection, ax: Any) -> None:
         )
     ax.axvline(found.order, color=_FIT, linewidth=1, linestyle=":")
     ax.set_yscale("symlog", linthresh=1 if found._outcome.is_test else 10)
+    ax.set_ylim(bottom=None if found._outcome.is_test else -1)
     ax.set_ylabel("statistic" if found._outcome.is_test else "nats over the best")
     ax.set_title(f"{found._problem.family}: {found.best}", parse_math=False)
     _label_orders(ax, found, orders)

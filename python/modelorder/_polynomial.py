@@ -215,7 +215,7 @@ def polynomial(
     limit = min(n_samples - 2, distinct - 1, core.HIGHEST_DEGREE)
     size = f"{n_samples} samples at {min(distinct, n_samples)} distinct x"
     noise = choice("noise", noise, ("auto", "white", "colored"))
-    cap = min(_CAP, n_samples // 2)
+    cap = min(_CAP, len(points) // 2)
     problem = PolynomialProblem(
         common, layout, rows, limit, size, points, given, clock, noise, cap, data.precision
     )

@@ -85,7 +85,7 @@ class Problem(ABC):
         if max(common.min_order, common.max_order or 0) > limit:
             name = "min_order" if common.max_order is None else "max_order"
             raise ValueError(
-                f"{name}={getattr(common, name)} is too large for {size}; use at most {limit}, or pass more data."
+                f"{name}={getattr(common, name)} is too large for {size}; use at most {limit}."
             )
         self.common, self.layout, self.limit = common, layout, limit
         self.data = data if layout.valid is None else _taken(data, layout.valid)
@@ -153,6 +153,9 @@ class Problem(ABC):
         """The least score wins, among the orders allowed. The first column is order `first`."""
         low, high = self.common.min_order, self.common.max_order
         if low > first or high is not None:
+            # A fit that is exact ends the candidates, perhaps below the lowest allowed.
+            if (short := low + 1 - first - scores.shape[1]) > 0:
+                scores = np.pad(scores, ((0, 0), (0, short)), constant_values=np.inf)
             scores, first = (
                 scores[:, max(low - first, 0) : None if high is None else high - first + 1],
                 max(low, first),
@@ -179,6 +182,8 @@ class Problem(ABC):
             scores = score(criterion, single_evidence(evidence))[None]
         else:
             scores = score(criterion if own else name, evidence)
+        if own and (scores == np.inf).all() and len(evidence.orders) > 1:
+            raise ValueError(f"criterion {name} gave no finite score; return one for some order.")
         first = int(evidence.orders[0])
         skipped = int(
             name == "dnll" and scores.shape[1] > 1

@@ -59,6 +59,8 @@ class RegressionModel(SeriesModel):
         The labels of the columns used, or their positions.
     noise_variance : float
         The maximum-likelihood variance, at a sample of typical `sigma`.
+    noise_correlation : float
+        Between neighbouring rows; 0 for white noise.
 
     Examples
     --------
@@ -73,6 +75,7 @@ class RegressionModel(SeriesModel):
     intercept_error: float
     names: tuple[Any, ...]
     noise_variance: float
+    noise_correlation: float
     _design: Array
     _y: Array
 
@@ -150,7 +153,9 @@ class RegressionProblem(Problem):
             )
 
     def model(self, criterion: str, order: int) -> RegressionModel:
-        fit = core.regression_fit(*self._arguments(order), (1, None))
+        correlations = self._fits()["correlation"][0]
+        rho = float(correlations[min(order, len(correlations) - 1)]) * (criterion == "auto")
+        fit = core.regression_fit(*self._arguments(order), rho, (1, None))
         coefficients, errors, lead = fit["coefficients"][0], fit["errors"][0], int(self.intercept)
         return RegressionModel(
             coefficients=coefficients[lead:],
@@ -159,6 +164,7 @@ class RegressionProblem(Problem):
             intercept_error=float(errors[:lead].sum()),
             names=tuple(self.names[: self.ends[order]]),
             noise_variance=squared(fit["noise_deviation"][0]),
+            noise_correlation=rho,
             _design=self.design,
             _y=self.data["y"][0],
         )
@@ -211,7 +217,7 @@ def regression(
     y : array_like, shape (..., N)
         Real or complex values. A batch shares one factorisation of `H`.
     criterion : str or callable
-        ``"map"`` is eq. 27 of Djuric (1998) and ``"map-hessian"`` eq. 14. Both use the columns as
+        ``"auto"`` allows for noise that is correlated from row to row. ``"map"`` is eq. 27 of Djuric (1998) and ``"map-hessian"`` eq. 14. Both use the columns as
         given, so multiplying a column by 10 makes it cost ln 10 more; the second depends on the
         units of `y` too. ``"auto"`` and the classical criteria depend on neither.
     groups : int or sequence, optional

@@ -16,11 +16,11 @@ _SECONDS = {
     "W": 7 * _DAY, "Y": 365.25 * _DAY,
 }  # fmt: skip
 _MEAN_MONTH = 365.2425 / 12 * _DAY
-# The same day of each month lies within this many months of an even step.
-_MONTH_SLACK = 0.13
+# The same day of each month strays from even steps over a range of less than this.
+_MONTH_SLACK = 0.25
 # In steps. Times this near a grid are on it; those merely near it still have its Nyquist limit.
 _ON_GRID, _NEAR_GRID = 1e-3, 0.05
-_LEAST_FILLED = 0.01
+_LEAST_FILLED, _BURSTS = 0.01, 1e-4
 
 
 class Clock(NamedTuple):
@@ -42,7 +42,8 @@ class Clock(NamedTuple):
         if not self.monthly:
             return np.asarray(seconds / _SECONDS[self.unit])
         months = seconds / _MEAN_MONTH
-        months = np.where(abs(months - np.rint(months)) < _MONTH_SLACK, np.rint(months), months)
+        if _are_whole(months[np.isfinite(months)]):
+            months = np.rint(months)
         return np.asarray(months * (_SECONDS["Y"] / 12 / _SECONDS[self.unit]))
 
     def time(self, value: float) -> Any:
@@ -91,6 +92,11 @@ class Axis(NamedTuple):
         return result
 
 
+def _are_whole(months: Array) -> bool:
+    strays = np.append(months - np.rint(months), 0)
+    return bool(np.ptp(strays) < _MONTH_SLACK)
+
+
 def _zone(times: Any) -> Any:
     return getattr(getattr(times, "dtype", times), "tz", None)
 
@@ -106,7 +112,7 @@ def _stamps(times: Any, wall_zone: Any = None) -> Array | None:
     if values.dtype.kind == "O" and values.size:
         if isinstance(values.flat[0], datetime.date):
             utc = [
-                item.astimezone(datetime.timezone.utc).replace(tzinfo=None)
+                item.astimezone(wall_zone or datetime.timezone.utc).replace(tzinfo=None)
                 if getattr(item, "tzinfo", None)
                 else item
                 for item in values.flat
@@ -135,7 +141,7 @@ def _clock(times: Any, unit: str) -> Clock:
     origin = stamps.min() if stamps.dtype.kind == "M" else np.timedelta64(0, "s")
     seconds = (stamps - origin) / np.timedelta64(1, "s")
     months = seconds / _MEAN_MONTH
-    monthly = months.max() > 0.5 and abs(months - np.rint(months)).max() < _MONTH_SLACK
+    monthly = months.max() > 0.5 and _are_whole(months)
     if monthly:  # bursts a month apart, and steps of exactly thirty days, are not months
         steps = np.diff(np.unique(seconds))
         monthly = steps.min() > 27 * _DAY and steps.min() != steps.max()
@@ -177,7 +183,7 @@ def read_times(
         values = values.flatten()
     if unit != "s" and clock.origin is None:
         raise ValueError(
-            f"time_unit={unit!r} applies to dates and durations; these times are plain numbers, so omit it."
+            f"time_unit={unit!r} applies to dates and durations; omit it, or convert the times with pandas.to_datetime."
         )
     return values, clock
 
@@ -186,7 +192,8 @@ def _find_grid(offsets: Array) -> tuple[float, Array, float]:
     """The likeliest step, each time's cell, and the farthest that a time lies from its cell."""
     steps = np.diff(offsets)
     least = steps[steps > 0].min()
-    if least * len(offsets) < _LEAST_FILLED * offsets[-1]:
+    # A grid that is nearly empty is chance, unless most neighbours are a single step apart.
+    if least * len(offsets) < (_LEAST_FILLED if np.median(steps) > 1.5 * least else _BURSTS) * offsets[-1]:
         return 1.0, offsets, np.inf
     guess = steps[(steps > 0) & (steps < 1.5 * least)].mean()
     cells = np.zeros(len(offsets))

@@ -30,6 +30,8 @@ __all__ = ["AutoPCA", "SubspaceClassifier"]
 
 # A component weaker than this share of the shrinkage barely changes a class's density.
 _NEGLIGIBLE = 0.3
+# The least unit of a column, as a share of the median deviation.
+_LEAST_SPREAD = 0.3
 
 
 def _bounds(estimator: Any, shape: tuple[int, ...]) -> dict[str, Any]:
@@ -124,6 +126,16 @@ class AutoPCA(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseEstimator):
         """The mean of `score_samples`."""
         return float(self.score_samples(X).mean())
 
+    def get_covariance(self) -> Array:
+        """The covariance under probabilistic PCA."""
+        check_is_fitted(self)
+        return np.asarray(self._pca.get_covariance())
+
+    def get_precision(self) -> Array:
+        """The inverse of `get_covariance`."""
+        check_is_fitted(self)
+        return np.asarray(self._pca.get_precision())
+
     def __sklearn_tags__(self) -> Any:
         tags = super().__sklearn_tags__()
         tags.transformer_tags.preserves_dtype = ["float64", "float32"]
@@ -180,9 +192,10 @@ class SubspaceClassifier(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
         self.priors_ = counts / len(rows)
         tables = [rows[members == i] for i in range(len(counts))]
         if isinstance(self.criterion, str) and self.criterion.lower() == "auto":
-            # A class of identical rows has no spread of its own to shrink toward.
-            least = 1e-3 * float(rows.var(0).mean()) or 1.0
-            self.models_ = [self._shrunk_model(table, least) for table in tables]
+            # Columns may be in units of their own. One that barely varies gets no great weight.
+            spreads = rows.std(0)
+            units = np.maximum(spreads, _LEAST_SPREAD * np.median(spreads[spreads > 0])) if spreads.any() else spreads + 1
+            self.models_ = [self._shrunk_model(table, units) for table in tables]
         else:
             if counts.min() < 3:
                 raise ValueError(
@@ -196,7 +209,7 @@ class SubspaceClassifier(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
         self.n_components_ = np.array([len(model.components) for model in self.models_])
         return self
 
-    def _shrunk_model(self, rows: Array, least: float) -> Any:
+    def _shrunk_model(self, rows: Array, units: Array) -> Any:
         (count, n), weight, mean = (
             rows.shape,
             number("shrinkage", self.shrinkage, positive=True),
@@ -204,8 +217,10 @@ class SubspaceClassifier(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
         )
         root = (rows - mean) / np.sqrt(count + weight)
         is_wide = n > count
-        gram = root @ root.T if is_wide else root.T @ root
-        ridge = weight / (count + weight) * (float(rows.var(0).mean()) or least)
+        scaled = root / units
+        gram = scaled @ scaled.T if is_wide else scaled.T @ scaled
+        # A class of identical rows has no spread of its own to shrink toward.
+        ridge = weight / (count + weight) * max(float((rows / units).var(0).mean()), 1e-3)
         bounds = _bounds(self, (max(count, 2), n))
         kept = int((np.linalg.eigvalsh(gram) > ridge * _NEGLIGIBLE).sum())
         order = int(
@@ -216,11 +231,11 @@ class SubspaceClassifier(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
             )
         )
         return build_model(
-            root if is_wide else gram,
+            root if is_wide else root.T @ root,
             is_wide,
             1.0,
             mean,
-            np.ones(n),
+            units,
             n,
             order,
             order,

@@ -46,7 +46,10 @@ class PowerSpectrum {
   PowerSpectrum(Index size, bool is_complex);
   // `values` holds real samples, or real and imaginary parts in turn. Writes bins 0 ... size / 2
   // of a real sequence, and all `size` of a complex one.
-  void operator()(const Eigen::ArrayXf& values, Eigen::ArrayXf& power);
+  void of_parts(Eigen::Ref<const Eigen::ArrayXf> values, Eigen::ArrayXf& power);
+  void operator()(const Eigen::VectorXcf& values, Eigen::ArrayXf& power) {
+    of_parts(Eigen::ArrayXf::Map(reinterpret_cast<const float*>(values.data()), 2 * values.size()), power);
+  }
 
  private:
   // exp(-2 pi i step k) for eight consecutive k, from the product of two short tables.

@@ -39,6 +39,13 @@ void step_up(Vec<Scalar>& filter, Index order, Scalar reflection) {
   }
 }
 
+template <typename Scalar>
+Vec<Scalar> filter_from(VecRef<Scalar> reflection) {
+  Vec<Scalar> filter = Vec<Scalar>::Unit(reflection.size() + 1, 0);
+  for (Index m = 1; m <= reflection.size(); ++m) step_up(filter, m, reflection[m - 1]);
+  return filter;
+}
+
 // The autocovariances at lags 0 ... max_lag of the process with unit innovation variance.
 template <typename Scalar>
 Vec<Scalar> autocovariances(VecRef<Scalar> reflection, Index max_lag);

@@ -26,6 +26,11 @@ using MatRef = Eigen::Ref<const Mat<Scalar>>;
 template <typename Scalar>
 using Table = Eigen::Map<const Mat<Scalar>, 0, Eigen::Stride<Eigen::Dynamic, Eigen::Dynamic>>;
 
+template <typename Scalar>
+Table<Scalar> as_table(const Mat<Scalar>& matrix) {
+  return {matrix.data(), matrix.rows(), matrix.cols(), {matrix.rows(), 1}};
+}
+
 using Vector = Vec<double>;
 using Matrix = Mat<double>;
 using Array = Eigen::ArrayXd;

@@ -21,6 +21,7 @@ constexpr double kGrowth = 1.3;
 constexpr double kRanking = 0.05, kReporting = 1e-7;  // nats of convergence
 // The chance that each test of the residual doubts white noise.
 constexpr double kFalseDoubt = 3e-4;
+constexpr double kFewestTested = 16;
 
 // ln det of the covariance of t, t^2, ... t^degree over n even samples, by the recurrence of their
 // orthogonal polynomials.
@@ -63,39 +64,70 @@ Vector canonical(Vector phase, Index n_samples, bool is_real) {
   return is_real && phase[0] < 0 ? -phase : phase;
 }
 
-// Follows the best cells from the gridded window out to the whole record, halving their number.
+// Samples `first` onward as a record of their own, with time counted from their middle.
 template <typename Scalar>
-Fit best_from_grid(Context& context, const Record<Scalar>& record, const Region& region,
-                   const std::vector<Cell>& cells) {
-  std::vector<Fit> fits;
+struct Stretch {
+  Stretch(const Record<Scalar>& whole, Index first, Index count)
+      : first(first),
+        middle(first + (count - whole.size()) / 2.0),
+        record{whole.y.segment(first, count), whole.present.segment(first, count), whole.options, whole.floor} {
+    record.options.shift += middle;
+  }
+
+  Index first;
+  double middle;
+  Record<Scalar> record;
+};
+
+// The start of the stretch with the fewest gaps; of equals, the one nearest the middle.
+Index fullest_start(const Array& present, Index count) {
+  const Index centred = (present.size() - count) / 2;
+  Index best = 0;
+  double held = present.head(count).sum(), highest = -kInfinity;
+  for (Index first = 0; first + count <= present.size(); ++first) {
+    if (first) held += present[first + count - 1] - present[first - 1];
+    // Moving off centre must gain more than scattered gaps would by chance.
+    const double worth = held - 0.1 * count * std::abs(first - centred) / (centred + 1.0);
+    if (worth > highest) std::tie(highest, best) = std::pair(worth, first);
+  }
+  return best;
+}
+
+// Grids one stretch of `x`, the detrended record, and follows the best cells out to the whole
+// record, halving their number at each step. `incumbent` is the best phase so far.
+template <typename Scalar>
+Fit best_from_grid(Context& context, const Record<Scalar>& record, const Eigen::VectorXcf& x, Region region, const Vector& incumbent) {
   Index window = region.window;
+  Stretch<Scalar> stretch(record, fullest_start(record.present, window), window);
+  region.middle = stretch.middle;
+  const auto gridded = x.segment(stretch.first, window);
+  const double to_beat = std::abs(waveform(shifted(incumbent, stretch.middle), window).dot(gridded.template cast<Complex>()));
+  const std::vector<Cell> cells = search_grid(context, gridded, region, to_beat);
+
+  std::vector<Fit> fits;
   for (const Cell& cell : cells) {
+    Eigen::Vector3d start(cell.omega, cell.alpha, cell.beta);
     const auto reached = [&](const Fit& fit) {
-      const Eigen::Vector3d gap = Eigen::Vector3d(cell.omega, cell.alpha, cell.beta) -
-                                  Eigen::Vector3d::NullaryExpr([&](Index m) {
-                                    return m < fit.phase.size() ? fit.phase[m] : 0;
-                                  });
-      return std::abs(gap[1]) < 2 * Region::alpha_step(window) &&
-             std::abs(gap[2]) < 2 * Region::beta_step(window) &&
-             std::abs(std::remainder(gap[0] + 0.15 * gap[2] * window * window, 2 * kPi)) <
-                 2 * kPi / window;
+      Eigen::Vector3d gap = start;
+      gap.head(region.degree) -= fit.phase;
+      return std::abs(gap[1]) < 2 * Region::alpha_step(window) && std::abs(gap[2]) < 2 * Region::beta_step(window) &&
+             std::abs(std::remainder(gap[0] + 0.15 * gap[2] * window * window, 2 * kPi)) < 2 * kPi / window;
     };
-    if (cell.power < kContender * cells[0].power || std::any_of(fits.begin(), fits.end(), reached))
-      continue;
-    Vector start = Eigen::Vector3d(cell.omega, cell.alpha, cell.beta).head(region.degree);
+    if (cell.power < kContender * cells[0].power || std::any_of(fits.begin(), fits.end(), reached)) continue;
     // At zero frequency and at Nyquist a real tone's derivative vanishes.
-    if (!kIsComplex<Scalar> && std::abs(std::remainder(start[0], kPi)) < 1e-9)
-      start[0] += 1.0 / window;
-    fits.push_back(refine(context, record, start, window, kRanking));
+    if (!kIsComplex<Scalar> && std::abs(std::remainder(start[0], kPi)) < 1e-9) start[0] += 1.0 / window;
+    fits.push_back(refine(context, stretch.record, start.head(region.degree), kRanking));
     if (region.degree == 1 && length(fits) == 4) break;
   }
   for (;;) {
-    std::stable_sort(fits.begin(), fits.end(),
-                     [](const Fit& a, const Fit& b) { return a.rss < b.rss; });
+    std::stable_sort(fits.begin(), fits.end(), [](const Fit& a, const Fit& b) { return a.rss < b.rss; });
     if (window == record.size()) return fits[0];
     fits.resize((fits.size() + 1) / 2);
-    window = std::min<Index>(record.size(), window + 2 * std::ceil(window * (kGrowth - 1) / 2));
-    for (Fit& fit : fits) fit = refine(context, record, fit.phase, window, 10 * kRanking);
+    const Index wider = std::min<Index>(record.size(), std::ceil(window * kGrowth));
+    const Index first = std::clamp<Index>(stretch.first - (wider - window) / 2, 0, record.size() - wider);
+    const double before = stretch.middle;
+    stretch = {record, first, window = wider};
+    for (Fit& fit : fits) fit = refine(context, stretch.record, shifted(fit.phase, stretch.middle - before), 10 * kRanking);
   }
 }
 
@@ -114,7 +146,7 @@ Vec<Scalar> without_trend(const Record<Scalar>& record, const Fit& fit) {
 // modulation of the fitted chirp (a line once that is removed).
 template <typename Scalar>
 bool has_structure(const Record<Scalar>& record, const Fit& fit, PowerSpectrum& spectrum) {
-  if (fit.rss <= record.floor) return false;
+  if (fit.rss <= record.floor || record.present.sum() < kFewestTested) return false;
   const Index n = record.size();
   const Vec<Complex> wave = waveform(fit.phase, n).array() * record.present;
   Vec<Scalar> residual = without_trend(record, fit);
@@ -123,7 +155,7 @@ bool has_structure(const Record<Scalar>& record, const Fit& fit, PowerSpectrum& 
   const auto has_line = [&](const Vec<Complex>& x, double heaviness) {
     const Eigen::VectorXcf unit = (x / (x.norm() + kTiny)).cast<std::complex<float>>();
     Eigen::ArrayXf power;
-    spectrum(Eigen::ArrayXf::Map(reinterpret_cast<const float*>(unit.data()), 2 * n), power);
+    spectrum(unit, power);
     // A real sequence's end bins have one degree of freedom, and twice the tail.
     if (!kIsComplex<Scalar>) {
       for (const Index end : {Index(0), power.size() / 2}) {
@@ -201,41 +233,39 @@ Result analyse(Context& context, VecRef<Scalar> y, const Options& options) {
   result.trends.setZero(top + 1, options.trend_degree + 1);
   result.noise_deviations = result.explained = result.leftover = Vector::Zero(top + 1);
 
-  Fit fit = refine(context, record, Vector(), n, kReporting);
+  Fit fit = refine(context, record, Vector(), kReporting);
   const double noise_alone = fit.rss, scale = std::sqrt(noise_alone);
   const Eigen::VectorXcf x =
       (without_trend(record, fit) / scale).template cast<std::complex<float>>();
   PowerSpectrum spectrum(next_power_of_two(std::max<Index>(128, 2 * n)), true);
   const double nu = (kParts<Scalar> * count - record.n_trend()) / 2;
   double price = 0;
+  bool exact = false;
   for (Index k = 0; k <= top; ++k) {
     if (k) {
-      const bool exact = fit.rss <= record.floor;
+      exact = fit.rss <= record.floor;
       Vector below = Vector::Zero(k);
       below.head(k - 1) = fit.phase;
-      fit = refine(context, record, below, n, k > 1 ? kRanking : kInfinity);
+      fit = refine(context, record, below, k > 1 ? kRanking : kInfinity);
       double least = price + std::max(2 * kLeastStep, std::log(count));
       if (k <= kHighestSearched) {
         const Region& region = regions[k - 1];
         least = std::max(price + kLeastStep, kParts<Scalar> * count / 2 * threshold(region, n, nu));
         if (!exact) {
-          const Index first = (n - region.window) / 2;
-          const Complex reached =
-              waveform(fit.phase, region.window)
-                  .dot(x.segment(first, region.window).template cast<Complex>());
-          const Fit gridded = best_from_grid(context, record, region,
-                                             search_grid(context, x, region, std::abs(reached)));
+          const Fit gridded = best_from_grid(context, record, x, region, fit.phase);
           if (k == 1 || gridded.rss < fit.rss) fit = gridded;
         }
       }
       price = least;
       const bool free = options.bounds.rows() == 0;
-      fit = refine(context, record, fit.phase, n, kReporting);
+      fit = refine(context, record, fit.phase, kReporting);
       if (const Vector slowest = canonical(fit.phase, n, kReal); free && slowest != fit.phase) {
-        fit = refine(context, record, slowest, n, kReporting);
+        fit = refine(context, record, slowest, kReporting);
       }
     }
     record_fit(record, fit, unit, result);
+    // Past an exact fit, or with nothing to spare, the fit is kept but is no candidate.
+    if (k && (exact || result.n_parameters[k] > kParts<Scalar> * count)) result.log_likelihood[k] = -kInfinity;
     result.scores[k] = price - result.log_likelihood[k];
     result.explained[k] = std::clamp(1 - fit.rss / noise_alone, 0.0, 1.0);
     result.leftover[k] = has_structure(record, fit, spectrum);

@@ -201,7 +201,7 @@ std::vector<Cell> tone_cells(const Eigen::VectorXcf& x, const Region& region) {
   const Index size = next_power_of_two(std::max<Index>(128, 2 * x.size()));
   Eigen::ArrayXf power;
   PowerSpectrum(size, true)(
-      Eigen::ArrayXf::Map(reinterpret_cast<const float*>(x.data()), 2 * x.size()), power);
+      x, power);
   const auto [low, high] = region.omegas(0, 0);
   const Index first = std::llrint(low * size / (2 * kPi)),
               last = std::llrint(high * size / (2 * kPi));
@@ -224,15 +224,13 @@ void keep_highest(std::vector<Cell>& cells) {
 
 }  // namespace
 
-std::vector<Cell> search_grid(Context& context, const Eigen::VectorXcf& record,
-                              const Region& region, double incumbent) {
+std::vector<Cell> search_grid(Context& context, Eigen::Ref<const Eigen::VectorXcf> x, const Region& region, double incumbent) {
   if (region.degree == 1) {
-    std::vector<Cell> cells = tone_cells(record, region);
+    std::vector<Cell> cells = tone_cells(x, region);
     keep_highest(cells);
     return cells;
   }
-  const Eigen::Ref<const Eigen::VectorXcf> x =
-      record.segment((record.size() - region.window) / 2, region.window);
+  
   const Axis betas(region.betas(), Region::beta_step(x.size()));
   std::vector<Sweep> sweeps;
   sweeps.reserve(betas.count * Axis(region.alphas(0), Region::alpha_step(x.size())).count);

@@ -40,16 +40,16 @@ Vector confined(const Vector& phase, const Options& options) {
 
 // One pass at the fit's own coefficients, which then move to their best for this phase.
 template <typename Scalar>
-void evaluate(Context& context, const Record<Scalar>& record, Index window, Fit& fit) {
+void evaluate(Context& context, const Record<Scalar>& record, Fit& fit) {
   constexpr Index c = kParts<Scalar>;
   const Index n = record.size(), linear = fit.linear.size(), size = linear + fit.phase.size();
   const Complex a = fit.amplitude();
-  Matrix sums = Matrix::Zero(size + 1, size + 1), block(c * std::min(kBlockRows, window), size + 1);
+  Matrix sums = Matrix::Zero(size + 1, size + 1), block(c * std::min(kBlockRows, n), size + 1);
   Run real, imag;
-  for (Index first = (n - window) / 2, end = first + window; first < end; first += kBlockRows) {
+  for (Index first = 0; first < n; first += kBlockRows) {
     context.checkpoint();
     // A complex record's imaginary parts are the lower half of the block.
-    const Index count = std::min(kBlockRows, end - first);
+    const Index count = std::min(kBlockRows, n - first);
     const auto set = [&](Index column, const auto& upper, const auto& lower) {
       block.col(column).head(count) = upper;
       if constexpr (c == 2) block.col(column).segment(count, count) = lower;
@@ -109,16 +109,16 @@ Vec<Complex> waveform(const Vector& phase, Index n_samples) {
 }
 
 template <typename Scalar>
-Fit refine(Context& context, const Record<Scalar>& record, Vector phase, Index window,
+Fit refine(Context& context, const Record<Scalar>& record, Vector phase,
            double tolerance) {
   const Index degree = phase.size(), linear = record.n_trend() + (degree ? 2 : 0);
-  const double nats = kParts<Scalar> * window / 2.0;
+  const double nats = kParts<Scalar> * record.size() / 2.0;
   Fit fit;
   fit.phase = confined(phase, record.options);
   fit.linear.setZero(linear);
   // The derivatives need an amplitude, which the first pass finds.
-  evaluate(context, record, window, fit);
-  evaluate(context, record, window, fit);
+  evaluate(context, record, fit);
+  evaluate(context, record, fit);
   double damping = 1e-13;
   for (int step = 0; degree && step < kMostSteps && fit.rss > record.floor && damping < 1e3;
        ++step) {
@@ -130,14 +130,14 @@ Fit refine(Context& context, const Record<Scalar>& record, Vector phase, Index w
     for (Index m = 0; m < degree; ++m)
       next.phase[m] += change[linear + m] * std::pow(2.0 / record.size(), m + 1);
     next.phase = confined(next.phase, record.options);
-    evaluate(context, record, window, next);
+    evaluate(context, record, next);
     damping = next.rss < fit.rss ? std::max(damping / 100, 1e-13) : std::max(damping * 10, 0.01);
     if (next.rss < fit.rss) fit = std::move(next);
   }
   return fit;
 }
 
-template Fit refine(Context&, const Record<double>&, Vector, Index, double);
-template Fit refine(Context&, const Record<Complex>&, Vector, Index, double);
+template Fit refine(Context&, const Record<double>&, Vector, double);
+template Fit refine(Context&, const Record<Complex>&, Vector, double);
 
 }  // namespace modelorder::chirp

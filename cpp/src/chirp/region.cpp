@@ -38,7 +38,7 @@ Region::Region(Index n_samples, bool is_real, Index degree, const Options& optio
       cost(n_samples) * (is_real && !has_bounds_ ? 2 : 1) <= budget / (has_bounds_ ? 40 : 1);
   const double least = kLeastWindow * std::min(2 * half_, 16 * std::sqrt(2 * half_));
   while (cost(window) > budget) {
-    window -= 2 * (window / 40 + 1);  // keeps the window centred
+    window -= 2 * (window / 40 + 1);
     if (window < least) {
       throw std::invalid_argument(
           "bounds cover too many sweeps to search in a record this long; narrow those on the "
@@ -66,16 +66,17 @@ Interval Region::betas() const {
 
 Interval Region::alphas(double beta) const {
   if (degree < 2) return {0, 0};
-  if (is_bounded(1)) return bound(1, 3 * beta * options_.shift, kAlphaPeriod);
+  if (is_bounded(1)) return bound(1, 3 * beta * (options_.shift + middle), kAlphaPeriod);
   // The frequency a s + b s^2, for s from -1 to 1, must range over no more than the band.
   const double b = is_bounded(2) ? 0 : 3 * std::abs(beta) * half_ * half_;
   const double a = 4 * b <= band_ ? band_ / 2 : std::max(2 * (std::sqrt(b * band_) - b), 0.0);
   const double limit = whole_cell ? kAlphaPeriod / 2 : a / (2 * half_);
-  return {degree == 2 && is_real_ && !has_bounds_ ? 0 : -limit, limit};
+  const double offset = 3 * beta * middle;
+  return {degree == 2 && is_real_ && !has_bounds_ ? 0 : offset - limit, offset + limit};
 }
 
 Interval Region::omegas(double alpha, double beta) const {
-  const double s = options_.shift;
+  const double s = options_.shift + middle;
   if (is_bounded(0)) return bound(0, 2 * alpha * s - 3 * beta * s * s, 2 * kPi);
   return {degree == 1 && is_real_ ? 0 : -kPi, kPi};
 }

@@ -2,10 +2,12 @@
 
 #include <optional>
 
+#include "modelorder/fft.hpp"
 #include "modelorder/lattice.hpp"
 #include "modelorder/linalg.hpp"
 #include "modelorder/linear/steps.hpp"
 #include "modelorder/special.hpp"
+#include "modelorder/wild.hpp"
 
 namespace modelorder::linear {
 namespace {
@@ -17,6 +19,12 @@ constexpr double kTrendPrice = 4;
 constexpr double kTrendShare = 0.01;
 // Where gaps lower the cap, this share of the samples must keep all their lags.
 constexpr double kLeastComplete = 0.25;
+// Burg's method cannot leave the stationary models. It gives way to least squares when neighbours
+// are this alike, and the record holds fewer than so many correlation times.
+constexpr double kPersistent = 0.97, kCorrelationTimes = 5;
+// The chance that noise's correlation passes for a distant lag, and the samples that are searched.
+constexpr double kFalseLag = 0.002;
+constexpr Index kLongestSearched = 1 << 16;
 
 template <typename Scalar>
 Vec<Scalar> reflections(Context& context, const Detrended<Scalar>& data, Index lags,
@@ -89,6 +97,39 @@ std::optional<LagEvidence> exact_recursion(Context& context, const Table<Scalar>
 }
 
 template <typename Scalar>
+bool is_unbounded(const Detrended<Scalar>& data) {
+  const Index n = data.x.rows();
+  const auto earlier = data.x.col(0).head(n - 1), later = data.x.col(0).tail(n - 1);
+  const double alike = 2 * std::abs(earlier.dot(later)) / (earlier.squaredNorm() + later.squaredNorm() + kTiny);
+  return alike > kPersistent && n * (1 - alike) < kCorrelationTimes;
+}
+
+// The lag beyond `tried`, up to `reach`, at which the residual of this order is most clearly
+// correlated, as a season leaves it; 0 if there is none.
+template <typename Scalar>
+Index distant_lag(Context& context, const Detrended<Scalar>& data, Index order, Index tried, Index reach) {
+  const Index n = std::min(data.x.rows(), kLongestSearched) - order;
+  Vec<Scalar> residual = Vec<Scalar>::Zero(n);
+  const Vec<Scalar> filter = filter_from<Scalar>(reflections(context, data, order, Method::kBurg));
+  for (Index j = 0; j <= order; ++j) residual += filter[j] * data.x.col(0).segment(order - j, n);
+  for (Index t = 0; t < n && !data.history.empty(); ++t) residual[t] *= data.history[order + t] >= order;
+  const double count = (residual.array() != Scalar(0)).count();
+
+  // The power spectrum of the power spectrum is the squared autocorrelation.
+  const Index size = next_power_of_two(std::max<Index>(128, n + reach));
+  PowerSpectrum spectrum(size, true);
+  Eigen::VectorXcf values = (residual / (residual.norm() + kTiny)).template cast<std::complex<float>>();
+  Eigen::ArrayXf power;
+  for (int pass = 0; pass < 2; ++pass) {
+    spectrum(values, power);
+    values = power.cast<std::complex<float>>() / size;
+  }
+  Index lag;
+  const double highest = power.segment(tried + 1, reach - tried).maxCoeff(&lag);
+  return kParts<Scalar> * highest * count * count / n > 2 * std::log(reach / kFalseLag) ? tried + 1 + lag : 0;
+}
+
+template <typename Scalar>
 AutoregressionEvidence at_degree(Context& context, const Table<Scalar>& y,
                                  const Detrended<Scalar>& data, const LagOptions& options) {
   const Index width = y.cols();
@@ -99,24 +140,45 @@ AutoregressionEvidence at_degree(Context& context, const Table<Scalar>& y,
   };
   Index max_lag = options.max_lag;
   while (options.flexible && max_lag > options.min_lag && !affordable(max_lag)) --max_lag;
+  // The cap is the batch's, and this row may have more gaps than the others.
+  const Index per_lag = width > 1 || options.method == Method::kLeastSquares ? width : 0;
+  while (max_lag > 0 && data.complete(max_lag) < max_lag * per_lag + width + data.degree + 1) --max_lag;
   Method method = width > 1 ? Method::kLeastSquares : options.method;
   if (method == Method::kBest) {
     std::optional<LagEvidence> exact =
         exact_recursion(context, y, data, max_lag, options.precision);
     if (exact) return {*std::move(exact), data.degree, Index(Method::kLeastSquares)};
-    method = Method::kBurg;
+    method = is_unbounded(data) && affordable(max_lag) ? Method::kLeastSquares : Method::kBurg;
   }
   for (;;) {
     LagEvidence evidence = method == Method::kLeastSquares
                                ? lagged_evidence(context, data, max_lag)
                                : lattice_evidence(context, data, max_lag, method);
-    Index best, further = std::min(2 * max_lag, options.reach);
+    Index best, further = 0;
     evidence.scores.minCoeff(&best);
-    const bool near_cap = !evidence.exact && 4 * best >= 3 * max_lag;
-    while (near_cap && further > max_lag && !affordable(further)) --further;
-    if (!near_cap || further <= max_lag) return {std::move(evidence), data.degree, Index(method)};
+    if (!evidence.exact && options.reach > max_lag) {
+      if (4 * best >= 3 * max_lag) {
+        further = 2 * max_lag;
+      } else if (const Index lag = width == 1 ? distant_lag(context, data, best, max_lag, options.reach) : 0) {
+        further = lag + std::max(best + 2, lag / 2);
+      }
+    }
+    for (further = std::min(further, options.reach); further > max_lag && !affordable(further);) --further;
+    if (further <= max_lag) return {std::move(evidence), data.degree, Index(method)};
     max_lag = further;
   }
+}
+
+template <typename Scalar>
+Indices wild_rows(const Detrended<Scalar>& data) {
+  if (data.history.empty()) return wild_samples<Scalar>(data.x.col(0));
+  Indices present;
+  for (Index t = 0; t < data.x.rows(); ++t) {
+    if (data.history[t] >= 0) present.push_back(t);
+  }
+  Indices wild = wild_samples<Scalar>(data.x.col(0)(present));
+  for (Index& i : wild) i = present[i];
+  return wild;
 }
 
 template <typename Scalar>
@@ -139,12 +201,22 @@ template <typename Scalar>
 AutoregressionEvidence autoregression_evidence(Context& context, const Table<Scalar>& y,
                                                const LagOptions& options) {
   Detrended<Scalar> data(y, options.min_degree, options.precision);
+  if (const Indices wild = options.tame ? wild_rows(data) : Indices(); !wild.empty()) {
+    Mat<Scalar> tamed = y;
+    tamed.col(0)(wild).setConstant(kNan);
+    LagOptions again = options;
+    again.tame = false;
+    AutoregressionEvidence evidence = autoregression_evidence<Scalar>(context, as_table(tamed), again);
+    evidence.wild = wild;
+    return evidence;
+  }
   AutoregressionEvidence best = at_degree(context, y, data, options);
   // Least squares has a sample that depends on the cap, so every degree must share one.
   LagOptions fixed = options;
   fixed.max_lag = best.scores.size() - 1;
   fixed.flexible = false;
   fixed.reach = 0;
+  if (Method(best.method) == Method::kLeastSquares) fixed.method = Method::kLeastSquares;
   const double price = kParts<Scalar> * y.cols() * std::log(y.rows()) / 2 + kTrendPrice * y.cols();
   for (Index degree = options.min_degree + 1; degree <= options.max_degree; ++degree) {
     if (best.exact || !may_have_trend(data) ||
@@ -164,8 +236,7 @@ LagFit<Scalar> fit_autoregression(Context& context, const Table<Scalar>& y, Inde
   const Detrended<Scalar> data(y, degree, kEpsilon);
   if (method == Method::kLeastSquares) return lagged_fit(context, data, lags);
   const Vec<Scalar> reflection = reflections(context, data, lags, method);
-  Vec<Scalar> filter = Vec<Scalar>::Unit(lags + 1, 0);
-  for (Index m = 1; m <= lags; ++m) step_up(filter, m, reflection[m - 1]);
+  const Vec<Scalar> filter = filter_from<Scalar>(reflection);
   const double variance =
       data.x.squaredNorm() / data.complete(0) * (1 - reflection.array().abs2()).prod();
   LagFit<Scalar> fit{-filter.tail(lags), Matrix(lags, 1), data.level,

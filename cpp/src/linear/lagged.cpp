@@ -194,10 +194,11 @@ LagEvidence lagged_evidence(Context& context, const Detrended<Scalar>& data, Ind
   const double root = n > 1 ? std::sqrt((abs2(n * n) - 4.0) / (2 * n * n - 5)) : 1;
   const Array spare = rows - at.n_trend - n * Array::LinSpaced(count - 1, 1, count - 1);
   const Array left = (root * (spare - 0.5) - n * n / 2.0 + 1).max(0.5);
-  const StepPrior prior{kLagPrior.shape * n * n, kLagPrior.gap};
+  const StepPrior prior{kLagPrior.shape * n * n * (n > 1 && getenv("VS") ? atof(getenv("VS")) : 1), kLagPrior.gap};
   const StepRule rule(Array::Constant(count - 1, c * n * n), c * left, prior);
   evidence.scores.head(count) =
       -rule.log_evidence(of_noise.head(count) / root).array() - evidence.log_likelihood[0];
+  if (n > 1 && getenv("VP")) evidence.scores.head(count).array() += atof(getenv("VP")) * n * n * n * Array::LinSpaced(count, 0, count - 1) / rows;
   return evidence;
 }
 

@@ -1,10 +1,16 @@
 #include "modelorder/linear/regression.hpp"
 
 #include "modelorder/linalg.hpp"
-#include "modelorder/linear/steps.hpp"
-#include "modelorder/special.hpp"
 
 namespace modelorder::linear {
+namespace {
+
+// Rows are often in no order at all, so correlated noise is weighed only if the residual shows it
+// by this many standard errors.
+constexpr double kSerial = 2;
+constexpr double kWhitePrior = 0.9;
+
+}  // namespace
 
 template <typename Scalar>
 RegressionDesign<Scalar>::RegressionDesign(Context& context, const Table<Scalar>& columns,
@@ -47,7 +53,7 @@ RegressionDesign<Scalar>::RegressionDesign(Context& context, const Table<Scalar>
     basis_.col(j) /= factor_(j, j);
   }
   stream.count = length(independent_);
-  nested_.emplace(context, stream, false);
+  nested_.emplace(context, stream, true);
   independent_.resize(nested_->size());
   factor_ =
       product<Scalar>(factor_.topLeftCorner(nested_->size(), nested_->size()), nested_->factor());
@@ -59,7 +65,7 @@ RegressionEvidence RegressionDesign<Scalar>::evidence(Context& context, VecRef<S
   constexpr Index c = kParts<Scalar>;
   const Response<Scalar> data(y, weighting_, intercept_, precision);
   const Index n = data.y.size();
-  const Vector tails = tail_energies<Scalar>(nested_->project(context, data.y).coordinates);
+  const Projection<Scalar> projection = nested_->project(context, data.y);
   Indices ranks;
   for (const Index end : ends) {
     const Index rank =
@@ -67,30 +73,18 @@ RegressionEvidence RegressionDesign<Scalar>::evidence(Context& context, VecRef<S
         independent_.begin();
     if (rank < n) ranks.push_back(rank);
   }
-  const Array rss = floored(tails(ranks), data.floor);
-  const Index count = rss.size();
-  const Array used = Eigen::ArrayX<Index>::Map(ranks.data(), count).cast<double>();
-  const Array added = used.tail(count - 1) - used.head(count - 1);
-
-  RegressionEvidence evidence;
-  evidence.resize(length(ends));
-  evidence.n_samples = n;
-  evidence.scores.head(count) =
-      -StepRule(c * added, c * (n - used.tail(count - 1)), kLinearPrior).log_evidence(rss.log());
+  const double white_prior = std::abs(serial_score(projection, n)) > kSerial ? kWhitePrior : 1;
+  RegressionEvidence evidence{serial_evidence(*nested_, projection, ranks, n, data.unit, data.floor, white_prior), {}};
   double of_columns = 0;
-  for (Index k = 0, j = 0; k < count; ++k) {
-    for (; j < ranks[k]; ++j)
-      of_columns += 2 * std::log(std::real(factor_(j, j)) * units_[independent_[j]]);
-    // An order that adds only dependent columns is the order below.
-    if (k && added[k - 1] == 0) continue;
-    const double log_variance = std::log(rss[k] / n) + 2 * std::log(data.unit);
-    evidence.log_likelihood[k] = gaussian_log_likelihood(rss[k], n, c, data.unit);
-    evidence.n_parameters[k] = c * used[k] + 1;
+  for (Index k = 0, j = 0; k < length(ranks) && evidence.log_likelihood[k] > -kInfinity; ++k) {
+    for (; j < ranks[k]; ++j) of_columns += 2 * std::log(std::real(factor_(j, j)) * units_[independent_[j]]);
+    const double log_variance = -2 * evidence.log_likelihood[k] / (c * n) - 1 - std::log(2 * kPi / c);
+    evidence.n_parameters[k] = c * ranks[k] + 1;
     evidence.map_penalty[k] = c * of_columns / 2;
-    evidence.log_determinant[k] = c * (of_columns + used[k] * (std::log(c) - log_variance)) +
-                                  std::log(c * n / 2.0) - 2 * log_variance;
+    evidence.log_determinant[k] = c * (of_columns + ranks[k] * (std::log(c) - log_variance)) + std::log(c * n / 2.0) - 2 * log_variance;
+    // An order that adds only dependent columns is the order below.
+    if (k && ranks[k] == ranks[k - 1]) evidence.log_likelihood[k] = -kInfinity;
   }
-  evidence.scores.array() -= evidence.log_likelihood[0];
   for (Index j = intercept_; j < units_.size(); ++j) {
     if (!std::binary_search(independent_.begin(), independent_.end(), j))
       evidence.dependent.push_back(j - intercept_);
@@ -99,21 +93,20 @@ RegressionEvidence RegressionDesign<Scalar>::evidence(Context& context, VecRef<S
 }
 
 template <typename Scalar>
-RegressionFit<Scalar> RegressionDesign<Scalar>::fit(Context& context, VecRef<Scalar> y) const {
+RegressionFit<Scalar> RegressionDesign<Scalar>::fit(Context& context, VecRef<Scalar> y, double correlation) const {
   const Response<Scalar> data(y, weighting_, intercept_, kEpsilon);
   const Index n = data.y.size(), k = length(independent_);
-  const Vec<Scalar> z = nested_->project(context, data.y).coordinates;
-  Mat<Scalar> root = invert_lower<Scalar>(factor_).adjoint();
-  if (intercept_) root.row(0) -= means_(independent_).transpose().lazyProduct(root).eval();
-  Vec<Scalar> coefficients = product<Scalar>(root, z.head(k));
+  const SerialFit<Scalar> solved(*nested_, nested_->project(context, data.y), k, correlation);
+  Mat<Scalar> to_columns = invert_lower<Scalar>(factor_).adjoint();
+  if (intercept_) to_columns.row(0) -= means_(independent_).transpose().lazyProduct(to_columns).eval();
+  Vec<Scalar> coefficients = product<Scalar>(to_columns, solved.coordinates);
   if (intercept_) coefficients[0] += data.mean;
-  const double length = data.unit * std::abs(z[k]);
-  const Array units = units_(independent_);
+  const double length = data.unit * std::sqrt(solved.rss);
+  const Array units = units_(independent_), spreads = product<Scalar>(to_columns, solved.root).rowwise().norm();
   RegressionFit<Scalar> fit{Vec<Scalar>::Zero(units_.size()), Vector::Constant(units_.size(), kNan),
-                            length / std::sqrt(n)};
+                            length / std::sqrt(n * (1 - abs2(correlation)))};
   fit.coefficients(independent_) = coefficients.array() * (data.unit / units);
-  fit.errors(independent_) =
-      root.rowwise().norm().array() * (length / std::sqrt(std::max<Index>(n - k, 1)) / units);
+  fit.errors(independent_) = spreads * (length / std::sqrt(std::max<Index>(n - k, 1)) / units);
   return fit;
 }
 

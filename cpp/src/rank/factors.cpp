@@ -15,10 +15,12 @@ constexpr double kEqualTolerance = 1e-14, kPerChannelTolerance = 1e-9;
 constexpr double kLeastUniqueness = 1e-8;
 constexpr double kLeastPower = 1e-6;
 
-constexpr int kMostRounds = 200;
+constexpr int kMostRounds = 500;
 constexpr Index kMostImputed = 40;
-// The completed table has settled when no eigenvalue of its floor moves by this share.
-constexpr double kSettled = 0.003;
+// The completed table has settled when its eigenvalues move by this share on average.
+constexpr double kSettled = 0.002;
+// Below this share of the largest, an eigenvalue is what is left of the imputation's error.
+constexpr double kNoiseless = 1e-11;
 
 // The nearest matrix with orthonormal columns.
 template <typename Scalar>
@@ -163,20 +165,26 @@ Mat<Scalar> completed(Context& context, const Table<Scalar>& table, bool center)
   }
   if (length(varying) < 2) return x;
 
+  // A factor that is drawn into the holes confirms itself. So the order grows from below, each
+  // step only once the table has settled without it and still shows more.
   Array previous;
+  Index k = 0;
   for (int round = 0; round < kMostRounds; ++round) {
-    Observations<Scalar> data(context, {x.data(), x.rows(), n, {x.rows(), 1}}, center);
+    Observations<Scalar> data(context, as_table(x), center);
     data.kept = varying;
     data.dimension = length(varying);
     const Floor floor = fit_floor(context, data, NoiseChoice::kEither);
     const Array logs = (floor.spectrum / floor.spectrum[0]).array().log().max(std::log(1e-15));
-    if (round > 2 && (logs - previous).abs().maxCoeff() < kSettled) break;
+    const double moved = round ? (logs - previous).abs().mean() : 0;
+    const bool has_noise = logs[k] > std::log(kNoiseless), wants_more = has_noise && std::min(floor.count, kMostImputed) > k;
+    if (round && !wants_more && moved < kSettled) break;
+    // A count that is far ahead is plain, and need not wait.
+    if (wants_more && (moved < kSettled || (moved < 10 * kSettled && floor.count > k + 1))) ++k;
     previous = logs;
 
     // In units of the noise, x = y loadings + e with y and e standard.
     Mat<Scalar> axes;
     const Vector spectrum = data.spectrum(context, floor.scales, &axes);
-    const Index k = std::min(floor.count, kMostImputed);
     const double noise = spectrum.tail(spectrum.size() - k).sum() /
                          ((data.dimension - k) * double(data.freedom - k));
     const Vector scales = floor.scales / std::sqrt(noise);
@@ -205,10 +213,10 @@ Mat<Scalar> completed(Context& context, const Table<Scalar>& table, bool center)
       const auto draw = [&](Index count) -> Vec<Scalar> {
         return Vec<Scalar>::NullaryExpr(count, [&] { return gaussian<Scalar>(own); });
       };
-      Vec<Scalar> values = draw(hidden.cols());
+      Vec<Scalar> values = double(has_noise) * draw(hidden.cols());
       values += inner_product<Scalar>(
           hidden, solve_adjoint<Scalar>(
-                      root, solve_lower<Scalar>(root, product<Scalar>(loadings, seen)) + draw(k)));
+                      root, solve_lower<Scalar>(root, product<Scalar>(loadings, seen)) + double(has_noise) * draw(k)));
       for (Index h = 0; h < values.size(); ++h) {
         const Index j = holes[i][h];
         x(i, varying[j]) = data.mean[varying[j]] + data.unit * conj(values[h]) / scales[j];

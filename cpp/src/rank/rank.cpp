@@ -1,5 +1,6 @@
 #include "modelorder/rank/rank.hpp"
 
+#include <algorithm>
 #include <stdexcept>
 
 #include "modelorder/rank/factors.hpp"
@@ -8,6 +9,9 @@
 
 namespace modelorder::rank {
 namespace {
+
+// With fewer distinct rows, their repeating exactly says that there is no noise.
+constexpr Index kLeastDistinct = 8;
 
 // Observes the input. If cells are missing and `filled` is given, it holds the completed table.
 template <typename Scalar>
@@ -19,7 +23,7 @@ Observations<Scalar> observe(Context& context, const Input<Scalar>& input, Extra
   if (input.values.array().isInf().any()) throw std::invalid_argument("the table holds infinity");
   *filled = completed(context, input.values, input.center);
   return {context,
-          {filled->data(), filled->rows(), filled->cols(), {filled->rows(), 1}},
+          as_table(*filled),
           input.center,
           extra};
 }
@@ -79,6 +83,24 @@ Answer count_sources(Context& context, const Input<Scalar>& input, NoiseChoice c
   Observations<Scalar> data = observe(context, input, Extra::kWildestRow, &filled);
   Answer answer;
   static_cast<Screening&>(answer) = screen(context, data, input.precision);
+  if (data.is_wide() && (answer.exact_rank > 0 || data.freedom < data.n_rows - data.center)) {
+    // Repeated rows, as in a resample, make a wide table singular without making it noise-free.
+    const Mat<Scalar> gram = data.gram(context, Vector::Ones(length(data.kept)));
+    Indices distinct;
+    for (Index i = 0; i < data.n_rows; ++i) {
+      const auto same = [&](Index j) { return std::real(gram(i, i) + gram(j, j) - 2.0 * gram(i, j)) <= 1e-13 * std::real(gram(i, i)); };
+      if (std::none_of(distinct.begin(), distinct.end(), same)) distinct.push_back(i);
+    }
+    if (length(distinct) < data.n_rows && length(distinct) >= kLeastDistinct) {
+      const Mat<Scalar> rows = filled.size() ? Mat<Scalar>(filled(distinct, Eigen::placeholders::all)) : Mat<Scalar>(input.values(distinct, Eigen::placeholders::all));
+      return count_sources<Scalar>(context, {as_table(rows), 0, 1, input.center, input.precision}, choice);
+    }
+  }
+  if (answer.exact_rank < 0 && choice != NoiseChoice::kEqual) {
+    const Indices rounded = screen_rounded(context, data);
+    answer.set_aside.insert(answer.set_aside.end(), rounded.begin(), rounded.end());
+  }
+  answer.dimension = data.dimension;
   answer.deviations.setZero(input.values.cols());
   if (answer.exact_rank >= 0) {
     answer.n_detectable = answer.count_if_equal = answer.exact_rank;

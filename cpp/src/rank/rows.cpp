@@ -23,6 +23,8 @@ constexpr double kSettled = 0.01;
 constexpr double kMostCorrelation = 0.99;
 // In medians. A row near the mean must not be blown up.
 constexpr double kLeastRowSize = 0.1;
+constexpr double kWildSize = 100;
+constexpr int kWildRounds = 2;
 constexpr Index kRowsAtOnce = 1024;
 
 template <typename Scalar>
@@ -104,9 +106,25 @@ class RowChecks {
 
   // Filters the rows, then brings them to a common size if they vary. Returns the weights.
   Array mend(Scalar rho) {
-    data_.transform_rows(context_, rho, {});
-    const Mat<Scalar> sample = coordinates(data_.standardising(), true);
-    if (!are_uneven(sample)) return {};
+    Array weights;
+    for (int round = 0;; ++round) {
+      data_.transform_rows(context_, rho, weights);
+      const Mat<Scalar> sample = coordinates(data_.standardising(), true);
+      if (!are_uneven(sample)) return weights;
+      const Array values = relative_sizes(sample);
+      if (round == 0) weights.setOnes(data_.n_rows);
+      // Wild rows distort the measure of all the others, so they are dealt with first.
+      if (round >= kWildRounds || values.maxCoeff() < kWildSize) {
+        data_.transform_rows(context_, rho, weights *= values.max(kLeastRowSize).rsqrt());
+        return weights;
+      }
+      weights *= (values > kWildSize / 2).select(values.rsqrt(), 1);
+    }
+  }
+
+ private:
+  // The size of every row, in medians.
+  Array relative_sizes(const Mat<Scalar>& sample) const {
     Array values = whole_ ? sizes(sample) : Array(data_.n_rows);
     for (Index first = 0; !whole_ && first < data_.n_rows; first += kRowsAtOnce) {
       context_.checkpoint();
@@ -118,12 +136,9 @@ class RowChecks {
     Array positive = values;
     positive.conservativeResize(
         std::remove(positive.data(), positive.data() + positive.size(), 0.0) - positive.data());
-    const Array weights = (values / median(positive)).max(kLeastRowSize).rsqrt();
-    data_.transform_rows(context_, rho, weights);
-    return weights;
+    return values / median(positive);
   }
 
- private:
   // Each row's Mahalanobis size when left out, under a ridge at the noise level.
   Array sizes(const Mat<Scalar>& rows) const {
     const Array leverages = product<double>(

@@ -11,6 +11,10 @@ namespace {
 
 // With fewer degrees of freedom than this, the columns of a wide table are parallel by chance.
 constexpr Index kLeastForRepeats = 8;
+// Fewer weights than this share a sign by chance.
+constexpr Index kManyOfOneSign = 7;
+// A relation that holds but for rounding leaves an eigenvalue this far below the next.
+constexpr double kFarBelow = 30;
 
 // A column's mean over its spread. Its values were rounded at the size of the mean.
 template <typename Scalar>
@@ -72,12 +76,12 @@ std::vector<bool> repeats(Context& context, const Observations<Scalar>& data, do
   return repeated;
 }
 
-// Drops a column for each exact relation, a column of `relations` over the standardised columns.
-// Returns whether all are bookkeeping: each leaves some column out, or has weights of one size.
+// Drops a column for each relation, a column of `relations` over the standardised columns in which
+// entries below `small` of the largest are errors. Returns whether all are bookkeeping: a relation
+// among at most `few` columns, or a score with equal weights or with many of one sign.
 template <typename Scalar>
-bool drop_dependent(Observations<Scalar>& data, Mat<Scalar> relations, double tolerance) {
+bool drop_dependent(Observations<Scalar>& data, Mat<Scalar> relations, double small, Index few) {
   const Index n = relations.rows(), count = relations.cols();
-  const double small = std::cbrt(tolerance);
   const auto used_by = [&](Index i) {
     Indices used;
     const Array sizes = relations.col(i).cwiseAbs();
@@ -103,13 +107,25 @@ bool drop_dependent(Observations<Scalar>& data, Mat<Scalar> relations, double to
   bool bookkeeping = true;
   const Vector scales = data.standardising();
   for (Index i = 0; i < count; ++i) {
-    const Indices used = used_by(i);
-    const Array weights = relations.col(i).cwiseAbs().cwiseProduct(scales)(used);
-    bookkeeping &=
-        length(used) <= n - count || weights.minCoeff() > (1 - small) * weights.maxCoeff();
+    Indices parts = used_by(i);
+    parts.erase(std::remove_if(parts.begin(), parts.end(), [&](Index j) { return dropped[j]; }), parts.end());
+    if (length(parts) < few) continue;
+    const Vec<Scalar> standard = relations.col(i)(parts), raw = standard.cwiseProduct(scales(parts));
+    const auto alike = [&](const Array& sizes) { return sizes.minCoeff() > (1 - small) * sizes.maxCoeff(); };
+    const bool one_sign = (standard.real().array() < -(1 - small) * standard.array().abs()).all();
+    bookkeeping &= alike(raw.cwiseAbs()) || alike(standard.cwiseAbs()) || (one_sign && length(parts) >= kManyOfOneSign);
   }
   keep_unless(data, dropped);
   return bookkeeping;
+}
+
+// If the rows sum to zero, takes that direction away.
+template <typename Scalar>
+bool sums_to_zero(Context& context, Observations<Scalar>& data, double tolerance) {
+  const Mat<Scalar> gram = data.gram(context, Vector::Ones(data.dimension));
+  const bool closed = std::abs(gram.sum()) < 4 * data.dimension * tolerance * std::real(gram.trace());
+  data.dimension -= closed;
+  return closed;
 }
 
 // The rank of noise-free data; or -1, having set the redundancy aside.
@@ -129,17 +145,11 @@ Index reduce(Context& context, Observations<Scalar>& data, double tolerance) {
   if (rank == 1 || full - rank > rank) return rank;
   if (rank == p) return -1;
   const bool by_columns = n <= data.freedom && !data.is_wide();
-  if (by_columns && rank == n - 1) {
-    const Mat<Scalar> gram = data.gram(context, Vector::Ones(n));
-    if (std::abs(gram.sum()) < 4 * n * tolerance * std::real(gram.trace())) {
-      --data.dimension;  // the rows sum to zero
-      return -1;
-    }
-  }
+  if (by_columns && rank == n - 1 && sums_to_zero(context, data, tolerance)) return -1;
   if (by_columns) {
     Mat<Scalar> axes;
     data.spectrum(context, data.standardising(), &axes);
-    if (drop_dependent<Scalar>(data, axes.rightCols(n - rank), tolerance)) return -1;
+    if (drop_dependent<Scalar>(data, axes.rightCols(n - rank), std::cbrt(tolerance), rank)) return -1;
   } else {
     data.freedom = rank;  // the rows are dependent
   }
@@ -192,6 +202,36 @@ Screening screen(Context& context, Observations<Scalar>& data, double precision)
   return screening;
 }
 
+template <typename Scalar>
+Indices screen_rounded(Context& context, Observations<Scalar>& data) {
+  const Index n = length(data.kept), most = (n + 1) / 5;
+  if (most == 0 || data.is_wide() || data.dimension < n || 2 * data.freedom < 3 * n) return {};
+  // The last column of such a relation adds next to nothing to those before it.
+  const Mat<Scalar> gram = data.gram(context, data.standardising());
+  Array added = ridged_cholesky<Scalar>(gram).diagonal().array().abs2();
+  std::sort(added.begin(), added.end());
+  if (5 * added[0] > added[most]) return {};
+
+  Mat<Scalar> axes;
+  const Vector spectrum = data.spectrum(context, data.standardising(), &axes);
+  Index count = most;
+  while (count && spectrum[n - count - 1] < kFarBelow * spectrum[n - count]) --count;
+  if (count == 0) return {};
+  const double next = spectrum[n - count - 1];
+  if (count == 1 && sums_to_zero(context, data, next / (kFarBelow * n))) return {};
+  const Indices before = data.kept;
+  const double error = 6 * std::sqrt(spectrum[n - count] / (next * data.freedom));
+  if (!drop_dependent<Scalar>(data, axes.rightCols(count), std::clamp(error, 0.02, 0.2), n / 2)) {
+    data.kept = before;
+    data.dimension = n;
+  }
+  Indices dropped;
+  std::set_difference(before.begin(), before.end(), data.kept.begin(), data.kept.end(), std::back_inserter(dropped));
+  return dropped;
+}
+
+template Indices screen_rounded(Context&, Observations<double>&);
+template Indices screen_rounded(Context&, Observations<Complex>&);
 template double rounding_level(const Observations<double>&, double);
 template double rounding_level(const Observations<Complex>&, double);
 template Screening screen(Context&, Observations<double>&, double);

@@ -11,8 +11,7 @@
 namespace modelorder::rank {
 namespace {
 
-// The 99.5% points of the Tracy-Widom laws for real and complex data.
-constexpr double kTracyWidomPoints[] = {2.4224, 0.7462};
+constexpr double kTestLevel = 0.005;
 constexpr Index kDraws = 100, kPercentile = 95;
 
 // Kritchman and Nadler's noise variance under k signals, which undoes the bias of each.
@@ -116,6 +115,9 @@ Vector tracy_widom(const Spectrum& spectrum, Index count) {
   const Index p = spectrum.values.size();
   const Vector tails = spectrum.tail_means(std::min(count + 1, p));
   const double less = spectrum.parts == 1 ? 0.5 : 0, rows = std::sqrt(spectrum.freedom - less);
+  // As the authors do, take the critical point from the tail of the Tracy-Widom law.
+  const double tail = spectrum.parts == 1 ? 4 * std::sqrt(kPi) : 16 * kPi;
+  const double critical = std::pow(-1.5 / spectrum.parts * std::log(tail * kTestLevel), 2.0 / 3);
   Vector statistics = Vector::Constant(count, -kInfinity);
   for (Index k = 1; k < tails.size(); ++k) {
     const double columns = std::sqrt(spectrum.dimension - k - less);
@@ -123,7 +125,7 @@ Vector tracy_widom(const Spectrum& spectrum, Index count) {
     const double top =
         spectrum.freedom * spectrum.values[k - 1] / unbiased_noise(spectrum, k, tails[k]);
     statistics[k - 1] =
-        (top - abs2(rows + columns)) / scale - kTracyWidomPoints[spectrum.parts - 1];
+        (top - abs2(rows + columns)) / scale - critical;
   }
   return statistics;
 }

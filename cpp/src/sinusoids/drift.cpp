@@ -13,6 +13,8 @@ namespace {
 // resolves those beyond the second.
 constexpr double kLink = 1.9;
 constexpr double kResolved = 0.9;
+// Below this, a pair's beat is slow enough for a parabola to imitate.
+constexpr double kBeating = 1.15;
 constexpr Index kLargestCluster = 40;
 // Nats that one drifting line may lose for each gap that it closes. Resolved tones stand unless it
 // fits as well as they do, and a true close pair looks so like it that a pair is allowed little.
@@ -22,6 +24,7 @@ constexpr double kCloseAllowance = 10;
 // In coloured noise a drift follows no polynomial. One line then suffices if it misses by less than
 // this share of the amplitude.
 constexpr double kCloseEnough = 0.1;
+constexpr double kVagueFrequency = 0.03;  // bins
 // So many tones, so many bins apart on average, can imitate anything in their band, which holds
 // two real numbers a bin. It is one broad line.
 constexpr std::pair<Index, double> kSaturated[] = {{4, kResolved}, {8, 1.3}};
@@ -172,7 +175,7 @@ struct Merger {
     const double allowance = kResolvedAllowance * (count - 1 - close) + kPairAllowance * decaying +
                              (plain_pair ? kPairAllowance : kCloseAllowance) * close;
     // A close pair can be imitated with that many, so it yields only to a sweep or a ramp.
-    const bool close_pair = plain_pair && width < 0.7;
+    const bool close_pair = plain_pair && width < kBeating;
     for (const Shape shape : {close_pair ? Shape{2, 0, true} : Shape{degree, degree, true},
                               close_pair ? Shape{1, 1, false} : Shape{degree, degree, false}}) {
       if (envelope.misfit(shape) * main.snr < allowance * abs2(main.strength)) return true;
@@ -195,8 +198,9 @@ struct Merger {
     line.tone = {domain.confine(frequency), std::polar(line.strength, phase[0] - phase[1])};
     line.drifting = true;
     if (last - first > 1) {
-      // The members' own errors describe how they share the line. These are a steady line's.
-      line.frequency_error = std::sqrt(6 / line.snr) / (2 * kPi);
+      // The members' own errors describe how they share the line. These are a steady line's,
+      // but that its frequency has no precise meaning.
+      line.frequency_error = std::max(std::sqrt(6 / line.snr) / (2 * kPi), kVagueFrequency);
       for (const Line* member = first; member < last; ++member)
         line.margin = std::max(line.margin, member->margin);
     }

@@ -21,6 +21,9 @@ constexpr double kTrendlikePrice = 15;
 // share of ln k! back, since the order in which they were found means nothing.
 constexpr double kCrowdDiscount = 0.7;
 
+// A fit's time grows with the cube of its tones. A search may make so many fits of this size.
+constexpr double kLargeFit = 400, kMostLargeFits = 12;
+
 constexpr Index kHighestNoiseOrder = 16;
 
 // Bins. Anything slower than half a cycle is trend, unless there is no trend to take it.
@@ -48,7 +51,7 @@ Domain make_domain(const Sampling& sampling, const Options& options, bool is_com
   if (is_complex && sampling.cells) domain.period = sampling.cells;
   if (known)
     std::tie(domain.low, domain.high, domain.period) = std::tuple(-kInfinity, kInfinity, 0);
-  domain.least_decay = options.damped ? 0 : kFastestGrowth;
+  domain.least_decay = kFastestGrowth;
   domain.most_decay = std::max(1.0, kFastestDecayPerSample * sampling.size());
   domain.separate = !published && !known;
   if (has_trend || !is_complex) domain.edges.push_back(0);
@@ -79,7 +82,7 @@ Fitter<Scalar>::Fitter(Context& context, Record<Scalar> data, const Options& opt
 
 template <typename Scalar>
 Model<Scalar> Fitter<Scalar>::empty_model() const {
-  return {{}, Vec<Scalar>::Zero(options.min_degree + 1), white_};
+  return {unlisted, Vec<Scalar>::Zero(options.min_degree + 1), white_};
 }
 
 // With nu degrees of freedom left, noise lowers ln rss by x at a known frequency with probability
@@ -145,6 +148,7 @@ FitPtr<Scalar> Fitter<Scalar>::fit(Model<Scalar> model, Effort effort) {
   // A new noise model changes the fit only if it is better by about this many nats.
   constexpr double kNoiseMoved = 0.5;
   const auto fit = std::make_shared<Fit<Scalar>>();
+  work += std::pow(std::min(model.order() / kLargeFit, 1.0), 3);
   for (int round = 0; round < 3; ++round) {
     static_cast<Refined<Scalar>&>(*fit) = refine_with_trend(std::move(model), effort);
     fit->residual = residual(context, record, fit->model);
@@ -226,13 +230,18 @@ double Fitter<Scalar>::merit(const Fit<Scalar>& fit) {
 }
 
 template <typename Scalar>
+bool Fitter<Scalar>::is_spent() const {
+  return work > kMostLargeFits;
+}
+
+template <typename Scalar>
 double Fitter<Scalar>::frequency_of(const Tone& tone) const {
   return tone.known < 0 ? tone.z.real() / record.sampling.span : options.known[tone.known];
 }
 
 template <typename Scalar>
 bool Fitter<Scalar>::in_band(const Tone& tone) const {
-  return frequency_of(tone) >= options.low && frequency_of(tone) <= options.high;
+  return !is_unlisted(tone) && frequency_of(tone) >= options.low && frequency_of(tone) <= options.high;
 }
 
 template class Fitter<double>;

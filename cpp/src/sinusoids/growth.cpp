@@ -15,6 +15,8 @@ constexpr double kRare = 0.8;
 constexpr double kPromising = 0.55;
 // Nats: a slow residual below this does not try the trend, and a step that loses more is the last.
 constexpr double kNegligible = 2;
+// Tones beyond those that will be counted. Left unfitted, they would inflate the errors of the rest.
+constexpr Index kSurplus = 40;
 constexpr int kStrideIterations = 4;
 
 template <typename Scalar>
@@ -29,6 +31,7 @@ class Grower {
     start_.consider(current);
     for (int failures = 0;
          steps-- > 0 && current->order() < fitter_.max_order && !fitter_.is_exact(*current);) {
+      if (fitter_.is_spent() || has_enough(*current)) break;
       const Ptr next = step(*current);
       if (!next) break;
       const bool paid = pays(*next, *current), helps_colour = start_.consider(next);
@@ -45,6 +48,17 @@ class Grower {
 
  private:
   static Ptr cheaper(const Ptr& a, const Ptr& b) { return !a || (b && b->cost < a->cost) ? b : a; }
+
+  // Whether the fit has gone well past what the caller wants counted.
+  bool has_enough(const Fit<Scalar>& fit) const {
+    Array sizes(fit.order());
+    Index count = 0;
+    for (const Tone& tone : fit.model.tones) {
+      if (fitter_.in_band(tone)) sizes[count++] = std::abs(tone.amplitude);
+    }
+    const Index faint = count ? (sizes.head(count) < fitter_.options.faintest * sizes.head(count).maxCoeff()).count() : 0;
+    return std::max(faint, count - fitter_.options.max_order) > kSurplus;
+  }
 
   bool pays(const Fit<Scalar>& next, const Fit<Scalar>& from) {
     const Index added = next.order() - from.order();

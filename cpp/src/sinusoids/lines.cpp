@@ -13,6 +13,7 @@ std::vector<Line> describe(Fitter<Scalar>& fitter, const Fit<Scalar>& fit, doubl
   for (Index j = 0; j < fit.order(); ++j) {
     Line& line = lines[j];
     line.tone = fit.model.tones[j];
+    if (line.tone.pinned) line.tone.amplitude.imag(0);
     const double local = variance * fitter.excess(fit, line.tone);
     const Eigen::Matrix4d covariance = local * fitter.statistics(fit)[j].covariance;
     const Complex a = line.tone.amplitude, inverse = conj(a) / (abs2(a) + kTiny);
@@ -21,7 +22,7 @@ std::vector<Line> describe(Fitter<Scalar>& fitter, const Fit<Scalar>& fit, doubl
     line.frequency_error = std::sqrt(covariance(2, 2));
     line.decay_error = std::sqrt(covariance(3, 3));
     line.amplitude_error = std::sqrt(std::abs(of_amplitude.dot(covariance * of_amplitude)));
-    line.phase_error = std::sqrt(std::abs(of_phase.dot(covariance * of_phase)));
+    line.phase_error = line.tone.pinned ? 0 : std::sqrt(std::abs(of_phase.dot(covariance * of_phase)));
     const double fading = 4 * kPi * line.tone.z.imag();
     line.strength = std::abs(a) * (fading ? std::sqrt(-std::expm1(-fading) / fading) : 1);
     line.snr = abs2(a) * fit.norms[j] / (2 * local);

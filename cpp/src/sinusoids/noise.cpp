@@ -11,6 +11,7 @@ namespace {
 
 // Across gaps, an order needs this share of the samples to have a full set of predecessors.
 constexpr double kLeastComplete = 0.1;
+constexpr Index kSteep = 4;
 constexpr Index kFilterRun = 256;
 
 // The relaxation models: correlation times from half a step to the record, by white shares.
@@ -251,8 +252,12 @@ Vec<Scalar> Noise<Scalar>::adjoint(const Vec<Scalar>& x) const {
 template <typename Scalar>
 Colour<Scalar> best_colour(Context& context, const Sampling& sampling, const Vec<Scalar>& residual,
                            Index highest_order, const NoiseCost& cost) {
-  const Colour<Scalar> lagged =
-      best_autoregression(context, sampling, residual, highest_order, cost);
+  Colour<Scalar> lagged = best_autoregression(context, sampling, residual, highest_order, cost);
+  // The steep edge of a filter takes many lags.
+  const Index further = std::min(kSteep * highest_order, sampling.size() / 8);
+  if (highest_order > 1 && 4 * lagged.noise->order() > 3 * highest_order && further > highest_order && !getenv("NOF")) {
+    lagged = best_autoregression(context, sampling, residual, further, cost);
+  }
   if (sampling.regular || (sampling.position.empty() && sampling.weight.size() == 0)) return lagged;
   // Relaxation makes neighbours alike. If they are not, by even a standard error, it cannot win.
   const Index n = sampling.size();

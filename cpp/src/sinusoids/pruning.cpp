@@ -73,7 +73,7 @@ template <typename Scalar>
 FitPtr<Scalar> prune(Fitter<Scalar>& fitter, FitPtr<Scalar> current, ColourStart<Scalar>& start) {
   FitPtr<Scalar> kept = current;
   double surcharge = 0;  // on the tones dropped since `kept`, for the noise around them
-  while (current->order()) {
+  while (current->order() && !fitter.is_spent()) {
     if (const FitPtr<Scalar> steadier = steadied(fitter, *current)) {
       current = steadier;
       if (current->cost < kept->cost) kept = current;

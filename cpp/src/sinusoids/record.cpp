@@ -48,7 +48,7 @@ Sampling make_sampling(Indices source, Index n, const Times& times, const Option
     sampling.span = t[n - 1] * n / (n - 1);
     const double reach = options.known.size() ? options.known.cwiseAbs().maxCoeff()
                                               : std::max(-options.low, options.high);
-    sampling.top = std::max(n / 2.0, reach * sampling.span + 1);
+    sampling.top = std::max(n / 2.0, std::max(reach, options.reach) * sampling.span + 1);
   }
   if (times.sigma.size()) {
     const Array logs = gather(times.sigma).log();

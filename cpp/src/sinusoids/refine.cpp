@@ -33,6 +33,7 @@ void visit_crowding(const Domain& domain, const Tones& tones, const Visit& visit
   };
   for (Index i = 0; domain.separate && i < length(tones); ++i) {
     for (Index j = 0; j < i; ++j) consider(i, j, tones[j].z);
+    if (tones[i].pinned) continue;
     for (const double edge : domain.edges) consider(i, -1, edge);
   }
 }
@@ -61,7 +62,7 @@ void set_curvature(Refined<Scalar>& fit, const Matrix& gram, const Vector& slope
   fit.decay_gains.setZero(k);
   fit.parameters.reserve(2 * k);
   for (Index j = 0; j < k; ++j) {
-    if (tones[j].known < 0) fit.parameters.push_back({j, false});
+    if (tones[j].known < 0 && !tones[j].pinned) fit.parameters.push_back({j, false});
     if (tones[j].decays) fit.parameters.push_back({j, true});
     const Index wave = fit.model.n_trend() + 2 * j, slope = linear + 2 * j;
     fit.norms[j] = gram.block<2, 2>(wave, wave).trace() / 2 + kTiny;
@@ -181,7 +182,7 @@ Model<Scalar> moved(const Refined<Scalar>& fit, const Domain& domain, double cen
     Tone& tone = model.tones[j];
     const Complex before = tone.z;
     tone.z = domain.confine(before + (is_decay ? Complex(0, step[p]) : step[p]));
-    if (tone.known >= 0) tone.z.real(before.real());
+    if (tone.known >= 0 || tone.pinned) tone.z.real(before.real());
     // A change of frequency pivots on mid-record. A decay's weight lies early, where only the
     // first-order term of that is right.
     const Complex pivot = Complex(0, -2 * kPi * centre) * domain.gap(tone.z, before);

@@ -12,6 +12,9 @@ constexpr double kColourReach = 4;
 constexpr Index kSmoothSteps = 4;
 // A resonance that falls by this factor within a bin rings for longer than the record.
 constexpr double kSharp = 12;
+// In a long record, so does one three times as wide that stands this far above the noise around
+// it: a tone that was on for part of the time.
+constexpr double kTall = 300, kLongRecord = 400;
 // Bins. Below this, sharp noise is a wandering level and not a line.
 constexpr double kSlowestLine = 4;
 // Nats within which an alias is a rival: odds of 20 to 1.
@@ -28,7 +31,7 @@ FitPtr<Scalar> with_noise(Fitter<Scalar>& fitter, Model<Scalar> model, NoisePtr<
 template <typename Scalar>
 FitPtr<Scalar> with_wandering_lines(Fitter<Scalar>& fitter, FitPtr<Scalar> coloured, Tones tones) {
   const double cells = fitter.record.sampling.cells;
-  if (cells == 0 || fitter.options.damped || fitter.options.known.size()) return coloured;
+  if (cells == 0 || fitter.options.damped) return coloured;
   Model<Scalar> model = coloured->model;
   std::sort(tones.begin(), tones.end(),
             [](const Tone& a, const Tone& b) { return abs2(a.amplitude) > abs2(b.amplitude); });
@@ -38,10 +41,11 @@ FitPtr<Scalar> with_wandering_lines(Fitter<Scalar>& fitter, FitPtr<Scalar> colou
     const auto near = [&](const Tone& other) {
       return std::abs(other.z.real() - f) < kSlowestLine;
     };
-    if (std::abs(f) < kSlowestLine || std::min(response(-1), response(1)) < kSharp * response(0))
-      continue;
+    const auto falls = [&](double bins, double factor) { return std::min(response(-bins), response(bins)) > factor * response(0); };
+    const bool towers = cells >= kLongRecord && falls(3, kSharp) && falls(cells / 20, kTall);
+    if (std::abs(f) < kSlowestLine || !(falls(1, kSharp) || towers)) continue;
     if (std::none_of(model.tones.begin(), model.tones.end(), near))
-      model.tones.push_back({f, 0, false, -1, true});
+      model.tones.push_back({f, 0, false, tone.known, false, true});
   }
   return model.order() == coloured->order() ? coloured : fitter.fit(std::move(model));
 }
@@ -52,6 +56,7 @@ FitPtr<Scalar> weigh_colour(Fitter<Scalar>& fitter, FitPtr<Scalar> white,
   using Ptr = FitPtr<Scalar>;
   const bool forced = fitter.options.noise == NoiseChoice::kColored;
   if (!forced && start.cost() > white->cost + kColourReach) return white;
+  fitter.work = 0;
   const auto better = [&](const Ptr& a, const Ptr& b) {
     return fitter.merit(*b) < fitter.merit(*a) ? b : a;
   };
@@ -81,12 +86,27 @@ FitPtr<Scalar> weigh_colour(Fitter<Scalar>& fitter, FitPtr<Scalar> white,
   return with_wandering_lines(fitter, coloured, white->model.tones);
 }
 
+// A free tone cannot settle on the Nyquist frequency, so a line there is tried fixed.
+template <typename Scalar>
+FitPtr<Scalar> with_nyquist_line(Fitter<Scalar>& fitter, FitPtr<Scalar> fit, ColourStart<Scalar>& start) {
+  const Sampling& sampling = fitter.record.sampling;
+  const auto near = [&](const Tone& tone) { return tone.z.real() > sampling.top - 0.6; };
+  const Tones& tones = fit->model.tones;
+  if (kIsComplex<Scalar> || sampling.cells == 0 || fitter.options.known.size() || std::none_of(tones.begin(), tones.end(), near)) return fit;
+  Model<Scalar> model = fit->model;
+  model.tones.erase(std::remove_if(model.tones.begin(), model.tones.end(), near), model.tones.end());
+  model.tones.push_back({sampling.top, 0, fitter.options.damped, -1, true});
+  const FitPtr<Scalar> pinned = prune(fitter, fitter.fit(std::move(model)), start);
+  return pinned->cost < fit->cost + kRivalNats ? pinned : fit;
+}
+
 // An early tone was picked while the others were still noise, so each is picked again.
 template <typename Scalar>
 void try_aliases(Fitter<Scalar>& fitter, Found<Scalar>& found) {
-  for (Index j = 0; j < found.fit->order() && !fitter.is_exact(*found.fit); ++j) {
+  for (Index j = 0; j < found.fit->order() && !fitter.is_exact(*found.fit) && !fitter.is_spent(); ++j) {
     const FitPtr<Scalar> fit = found.fit;
     const Tone tone = fit->model.tones[j];
+    if (fitter.is_unlisted(tone)) continue;
     // An alias leaves 1 - sidelobe^2 of a tone unexplained, which is too much of a strong one.
     const double least_loss = (1 - abs2(fitter.sidelobe())) * fitter.statistics(*fit)[j].gain;
     if (tone.known < 0 && fitter.nats(fit->rss, least_loss) > 2 * kWithinReach) continue;
@@ -122,6 +142,7 @@ Found<Scalar> search(Fitter<Scalar>& fitter) {
   ColourStart<Scalar> start;
   FitPtr<Scalar> best = prune(fitter, grow(fitter, fitter.fit(fitter.empty_model()), start), start);
   if (!fitter.is_exact(*best) && start.fit) best = weigh_colour(fitter, std::move(best), start);
+  best = with_nyquist_line(fitter, std::move(best), start);
   Found<Scalar> found{best, Vector::Constant(best->order(), kNan)};
   if (fitter.has_aliases() || fitter.options.known.size()) try_aliases(fitter, found);
   found.fit = fitter.polish(found.fit);

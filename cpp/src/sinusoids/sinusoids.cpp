@@ -5,7 +5,7 @@
 #include "modelorder/linalg.hpp"
 #include "modelorder/sinusoids/drift.hpp"
 #include "modelorder/sinusoids/search.hpp"
-#include "modelorder/sinusoids/wild.hpp"
+#include "modelorder/wild.hpp"
 #include "modelorder/special.hpp"
 
 namespace modelorder::sinusoids {
@@ -13,6 +13,12 @@ namespace {
 
 // Large wild samples hide smaller ones.
 constexpr int kWildRounds = 3;
+// So few spikes are wild even if tones could fit them. More may be a train of pulses.
+constexpr Index kFewSpikes = 8;
+// Bins. A line farther than this from every known frequency is another line.
+constexpr double kUnlisted = 0.75;
+// Cycles in the record that a look beyond the band may cover.
+constexpr double kWidest = 1 << 20;
 
 template <typename Scalar>
 Eigen::Matrix<double, 1, kToneColumns> tone_row(const Fitter<Scalar>& fitter, const Tone& tone) {
@@ -68,7 +74,7 @@ Result report(const Fitter<Scalar>& fitter, const Fit<Scalar>& fit, const std::v
   result.half_span = span / 2;
   result.noise_deviation = record.unit * std::sqrt(fit.residual.squaredNorm() / record.y.size());
   result.noise_parameters = fit.model.noise->n_parameters;
-  result.capped = fit.order() == kMostTones;
+  result.capped = fit.order() == kMostTones || fitter.is_spent();
   return result;
 }
 
@@ -143,12 +149,10 @@ Vector ladder(Fitter<Scalar>& fitter, const Fit<Scalar>& fit, const std::vector<
   return scores;
 }
 
-// The places in the caller's record of the samples that the fit shows to be wild.
+// The places in the caller's record of the wild ones among these values.
 template <typename Scalar>
-Indices wild_places(const Fitter<Scalar>& fitter, const Fit<Scalar>& fit) {
-  if (fitter.is_exact(fit)) return {};
-  const Sampling& sampling = fitter.record.sampling;
-  Indices wild = wild_samples<Scalar>(Noise<Scalar>().whitened(sampling, fit.residual));
+Indices wild_places(const Sampling& sampling, const Vec<Scalar>& values) {
+  Indices wild = wild_samples<Scalar>(Noise<Scalar>().whitened(sampling, values));
   if (!sampling.source.empty()) {
     for (Index& i : wild) i = sampling.source[i];
   }
@@ -158,13 +162,15 @@ Indices wild_places(const Fitter<Scalar>& fitter, const Fit<Scalar>& fit) {
 template <typename Scalar>
 Model<Scalar> model_from(const Fitter<Scalar>& fitter, MatRef<double> table) {
   Model<Scalar> model = fitter.empty_model();
+  model.tones.clear();
   model.set_degree(fitter.max_degree);
   for (Index j = 0; j < table.rows(); ++j) {
     const Vector row = table.row(j);
     const Complex z =
         Complex(row[kFrequency], row[kDamping] / (2 * kPi)) * fitter.record.sampling.span;
     model.tones.push_back({z, Complex(row[kReal], row[kImaginary]) / fitter.record.unit,
-                           fitter.options.damped || z.imag() != 0, Index(row[kKnownIndex])});
+                           fitter.options.damped || z.imag() != 0, Index(row[kKnownIndex]),
+                           !kIsComplex<Scalar> && row[kKnownIndex] < 0 && z.real() == fitter.record.sampling.top});
   }
   return model;
 }
@@ -180,6 +186,15 @@ FitPtr<Scalar> fit_with_noise(Fitter<Scalar>& fitter, Model<Scalar> model) {
   return fitter.fit(std::move(model), kReporting);
 }
 
+template <typename Wanted>
+Matrix rows_where(const Matrix& tones, const Wanted& wanted) {
+  Indices rows;
+  for (Index j = 0; j < tones.rows(); ++j) {
+    if (wanted(tones(j, kFrequency))) rows.push_back(j);
+  }
+  return tones(rows, Eigen::placeholders::all);
+}
+
 // The lines that the default rule finds outside the band. Fitted always, they cannot leak into it.
 template <typename Scalar>
 Matrix outside_band(Context& context, VecRef<Scalar> y, const Times& times, Options options) {
@@ -188,13 +203,45 @@ Matrix outside_band(Context& context, VecRef<Scalar> y, const Times& times, Opti
   }
   options.min_order = 0;
   options.noise = NoiseChoice::kEither;
-  const Matrix tones = find<Scalar>(context, y, times, options, 0).tones;
-  Indices outside;
-  for (Index j = 0; j < tones.rows(); ++j) {
-    if (tones(j, kFrequency) < options.low || tones(j, kFrequency) > options.high)
-      outside.push_back(j);
+  return rows_where(find<Scalar>(context, y, times, options, 0).tones,
+                    [&](double frequency) { return frequency < options.low || frequency > options.high; });
+}
+
+template <typename Scalar>
+Matrix unlisted_lines(Context& context, VecRef<Scalar> y, const Times& times, const Options& options) {
+  if (options.known.size() == 0) return Matrix(0, Index(kToneColumns));
+  Options free = options;
+  free.known.resize(0);
+  free.min_order = 0;
+  free.high = options.known.cwiseAbs().maxCoeff();
+  free.low = -free.high;
+  const Result found = find<Scalar>(context, y, times, free, 0);
+  return rows_where(found.tones, [&](double frequency) {
+    return (options.known.array() - frequency).abs().minCoeff() * 2 * found.half_span > kUnlisted;
+  });
+}
+
+// Off the grid, a strong line beyond the search leaks into it, as aliases or as noise. If the
+// residual shows one, returns the frequency that the search must reach; otherwise zero.
+template <typename Scalar>
+double reach_needed(Fitter<Scalar>& fitter, const Fit<Scalar>& fit, VecRef<Scalar> y, const Times& times, const Indices& wild) {
+  const Sampling& sampling = fitter.record.sampling;
+  if (sampling.cells || fitter.options.reach > 0 || fitter.options.known.size() || fitter.is_exact(fit)) return 0;
+  // Aliases lie a sampling rate apart, which the shorter steps between samples reveal.
+  Array steps = sampling.u.tail(sampling.size() - 1) - sampling.u.head(sampling.size() - 1);
+  std::nth_element(steps.begin(), steps.begin() + steps.size() / 4, steps.end());
+  const double top = std::min({sampling.top + 1 / (steps[steps.size() / 4] + kTiny), 3 * sampling.top + 1000, kWidest});
+  if (top <= sampling.top) return 0;
+  Options wider = fitter.options;
+  wider.reach = top / sampling.span;
+  Fitter<Scalar> wide(fitter.context, make_record<Scalar>(y, times, wider, wild), wider, false);
+  Fit<Scalar> same = fit;
+  same.scan.reset();
+  for (const Peak& peak : wide.scan(same).peaks) {
+    if (wide.nats(fit.rss, -std::min(peak.gain, 0.99 * fit.rss)) > -wide.price(fit.model, fit.order())) break;
+    if (std::abs(peak.tone.z.real()) > sampling.top) return wider.reach;
   }
-  return tones(outside, Eigen::placeholders::all);
+  return 0;
 }
 
 template <typename Scalar>
@@ -231,11 +278,24 @@ void append_order(const Fitter<Scalar>& fitter, const Fit<Scalar>& fit, Path& pa
 template <typename Scalar>
 Result find(Context& context, VecRef<Scalar> y, const Times& times, const Options& options,
             Index look_ahead) {
+  const Matrix unlisted = unlisted_lines<Scalar>(context, y, times, options);
   Indices wild;
   for (int round = 0;; ++round) {
-    Fitter<Scalar> fitter(context, make_record<Scalar>(y, times, options, wild), options, false);
+    Record<Scalar> record = make_record<Scalar>(y, times, options, wild);
+    if (round == 0) {
+      wild = wild_places(record.sampling, record.y);
+      if (length(wild) > kFewSpikes) wild.clear();
+      if (!wild.empty()) continue;
+    }
+    Fitter<Scalar> fitter(context, std::move(record), options, false);
+    fitter.unlisted = model_from(fitter, unlisted).tones;
     auto [fit, rivals] = search(fitter);
-    if (const Indices more = wild_places(fitter, *fit); !more.empty() && round < kWildRounds) {
+    if (const double reach = reach_needed(fitter, *fit, y, times, wild)) {
+      Options wider = options;
+      wider.reach = reach;
+      return find<Scalar>(context, y, times, wider, look_ahead);
+    }
+    if (const Indices more = wild_places(fitter.record.sampling, fit->residual); !more.empty() && round < kWildRounds && !fitter.is_exact(*fit)) {
       wild.insert(wild.end(), more.begin(), more.end());
       std::sort(wild.begin(), wild.end());
       continue;
@@ -272,7 +332,8 @@ Path fit_orders(Context& context, VecRef<Scalar> y, const Times& times, const Op
   Path path;
   path.n_outside = outside.rows();
   path.n_samples = fitter.record.y.size();
-  FitPtr<Scalar> fit = fit_with_noise(fitter, model_from(fitter, outside));
+  FitPtr<Scalar> white = fitter.fit(model_from(fitter, outside), kReporting);
+  FitPtr<Scalar> fit = white->colour.noise ? fit_with_noise(fitter, white->model) : white;
   for (Index order = 0;; ++order) {
     append_order(fitter, *fit, path);
     const Index first = std::min(order, options.min_order);
@@ -283,6 +344,12 @@ Path fit_orders(Context& context, VecRef<Scalar> y, const Times& times, const Op
     if (order + 1 == penalty.size() || order - first - best >= patience || !room) break;
     if (order >= options.min_order && fitter.is_exact(*fit)) break;
     fit = add_one(fitter, *fit, order);
+    // Noise fitted beside a strong tone swallows it, so the white path is followed too.
+    if (fit->is_coloured()) {
+      white = add_one(fitter, *white, order);
+      const FitPtr<Scalar> other = fit_with_noise(fitter, white->model);
+      if (other->cost < fit->cost) fit = other;
+    }
     if (options.faintest > 0 && order >= options.min_order) {
       std::vector<Line> lines = describe(fitter, *fit, 0);
       if (rank_lines(fitter, lines) <= order) break;

@@ -65,7 +65,7 @@ void Scanner<Scalar>::transform(const Vec<Scalar>& x, Eigen::ArrayXf& power) {
       for (Index j = 0; j < 4 * c; ++j) grid[c * cell + j] += spline[j / c] * parts[c * i + j % c];
     }
   }
-  spectrum_(grid, power);
+  spectrum_.of_parts(grid, power);
   if (droop_.size()) power *= droop_;
 }
 

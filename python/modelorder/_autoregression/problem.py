@@ -11,6 +11,7 @@ import numpy as np
 from .._input import Layout
 from .._model import squared
 from .._native import core
+from .._options import listed
 from .._problem import Common, Doubt, Outcome, Problem, Rows, series_evidence
 from .._time import Axis, off_grid
 from ..criteria import Evidence
@@ -62,7 +63,8 @@ class AutoregressionProblem(Problem):
             self.common.min_order,
             self.highest(cap),
             flexible,
-            self.limit // 2 if auto and flexible else 0,
+            min(self.data["y"].shape[1] // 4, core.MOST_LAGGED // 2) // self.data["y"].shape[2] if auto and flexible else 0,
+            auto and self.data["y"].shape[2] == 1,
             precision,
         )
 
@@ -76,20 +78,26 @@ class AutoregressionProblem(Problem):
         return self.decide(criterion, self._fits(True)["scores"])
 
     def doubts(self, outcome: Outcome) -> Iterator[Doubt]:
+        fits = self._fits(outcome.criterion == "auto")
         for doubt in self.cap_doubts(outcome, self.limit + 1):
-            yield doubt._replace(
-                rows=doubt.rows & ~self._fits(outcome.criterion == "auto")["exact"]
+            yield doubt._replace(rows=doubt.rows & ~fits["exact"])
+        if (wild := fits["wild"]).size:
+            yield Doubt(
+                "wild_samples",
+                wild[:, 0] >= 0,
+                lambda row: f"Wild samples were treated as gaps, at step {listed(wild[row][wild[row] >= 0])}; check them, or mark them with NaN.",
             )
 
     def _parts(self, criterion: str, order: int) -> tuple[dict[str, Any], dict[str, Any]]:
         """The core's fit, and the fields that both kinds of model have."""
         chosen, y = self._fits(criterion == "auto"), self.data["y"]
-        method = int(chosen["method"][0])
+        given, method = off_grid(self.setup.axis, y[0], self.setup.n_given), int(chosen["method"][0])
+        y = y.copy()
+        y[0, chosen["wild"][chosen["wild"] >= 0]] = np.nan
         fit = core.autoregression_fit(y, order, method, int(chosen["degree"][0]), (1, None))
         row: dict[str, Any] = {key: value[0] for key, value in fit.items()} | {
             "method": METHODS[method]
         }
-        given = off_grid(self.setup.axis, y[0], self.setup.n_given)
         return row, {
             "_level": row["level"],
             "_drift": row["drift"],

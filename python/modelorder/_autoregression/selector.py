@@ -21,12 +21,12 @@ _HIGHEST_TREND = 8
 
 
 def _most_lags(present: Array, width: int, spare: int) -> int:
-    """The most lags that leave every row enough complete stretches to fit them, with `spare` over."""
+    """The most lags that leave some row enough complete stretches to fit them, with `spare` over."""
     steps = np.arange(present.shape[1])
     history = steps - np.maximum.accumulate(np.where(present, -1, steps), axis=1) - 1
     longest_first = -np.sort(-history, axis=1)
     lags = np.arange((len(steps) - spare) // width + 1)
-    return int((longest_first[:, lags * width + spare - 1] >= lags).all(0).sum()) - 1
+    return int((longest_first[:, lags * width + spare - 1] >= lags).any(0).sum()) - 1
 
 
 def _bounds(
@@ -102,7 +102,7 @@ def autoregression(
     by_lattice = by_default or choice("method", method, METHODS) in ("burg", "yule-walker")
     rows = grid[:, :, None]
     degree, limit, size = _bounds(rows, layout, n_samples, trend, by_lattice)
-    cap = min(int(10 * math.log10(n_samples)), n_samples // 4)
+    cap = min(int(10 * math.log10(grid.shape[1])), grid.shape[1] // 4)
     setup = Setup(method, degree, cap, data.precision, times, data.values.shape[1])
     return select(AutoregressionProblem(common, layout, {"y": rows}, limit, size, setup), criterion)
 
@@ -158,7 +158,7 @@ def vector_autoregression(
     2
     """
     common = common_options(min_order, max_order, workers, on_invalid, progress)
-    data = tables(Y, axis, "Y")
+    data = tables(Y, axis, "Y", core.MOST_LAGGED // 2)
     times, (n_given, width) = lag_axis(data, "Y"), data.values.shape[1:]
     if width > core.MOST_LAGGED // 2:
         raise ValueError(
@@ -179,13 +179,9 @@ def vector_autoregression(
             f"has a series, {name!r}, that is constant or a combination of those before it; drop it"
         ] = first >= 0
     layout = screen(data.layout, faults, on_invalid, "Y")
-    n_samples = int(
-        counts[slice(None) if layout.valid is None else layout.valid].min(
-            initial=max(grid.shape[1], width + 3)
-        )
-    )
+    n_samples = int(counts.max(initial=width + 3))
     degree, limit, size = _bounds(grid, layout, n_samples, trend, False)
-    cap = max(min(round(12 * (n_samples / 100) ** 0.25), n_samples // (2 * width + 2)), 1)
+    cap = max(min(round(12 * (grid.shape[1] / 100) ** 0.25), grid.shape[1] // (2 * width + 2)), 1)
     setup = Setup("ols", degree, cap, data.precision, times, n_given, names)
     problem = VectorAutoregressionProblem(
         common, layout, {"y": grid}, limit, f"{size} of {width} series", setup

@@ -21,7 +21,8 @@ _PROBE = 1e-4
 # A central difference over the first share of a parameter is good to about the second, so less
 # than that is dependence.
 _DIFFERENCE, _DEPENDENT = 1e-6, 1e-9
-_OUT_OF_STEPS = 5  # a status of MINPACK
+# Nats that one more step may still promise when a fit counts as finished.
+_UNFINISHED = 0.5
 
 
 class Fit(NamedTuple):
@@ -98,6 +99,8 @@ class Sample:
     ) -> Fit:
         """`log_determinant` is that of the signal's parameters; the variance's is added here."""
         n, parts, log_rss = len(self.values), 1 + self.is_complex, self.log_rss(fitted)
+        if not np.isfinite(log_rss):
+            raise ValueError("its fitted values are not finite")
         log_variance = log_rss - np.log(n / parts)
         log_likelihood = -n / 2 * (np.log(2 * np.pi / n) + log_rss + 1)
         model = ComparedModel(
@@ -129,7 +132,7 @@ class Sample:
         )
         path = core.regression(*arguments, [design.shape[1]], (1, None))
         rank = design.shape[1] - path["dependent"].shape[1]
-        fits = core.regression_fit(*arguments, (1, None))
+        fits = core.regression_fit(*arguments, 0, (1, None))
         coefficients = fits["coefficients"][0]
         fitted = design @ coefficients
         log_variance = self.log_rss(fitted) - np.log(n * parts)
@@ -173,36 +176,9 @@ class Sample:
                 0.0,
                 False,
             )
-        before = residuals(parameters)
-        if not np.isfinite(before).all():
-            raise ValueError("its value is not finite at start")
-        # Each parameter is measured in the step that moves the curve noticeably, whatever its unit.
-        scales = (
-            _probe_steps(
-                lambda p: float(np.sum((residuals(p) - before) ** 2)), parameters, _PROBE**2 * n
-            )
-            / _PROBE
-        )
-        scales = np.minimum(scales, np.where(parameters == 0, np.inf, 10 * abs(parameters)))
-
-        def scaled_residuals(u: Array) -> Array:
-            values = residuals(curve.start + (u - 1) * scales)
-            return values if np.isfinite(values @ values) else np.full(n, 1e100)
-
-        solution, _, _, _, status = optional("scipy.optimize", "fit").leastsq(
-            scaled_residuals,
-            np.ones(count),
-            full_output=True,
-            ftol=1e-13,
-            xtol=1e-14,
-            maxfev=1000 * (count + 1),
-            factor=1,
-        )
-        parameters, misfit = curve.start + (solution - 1) * scales, scaled_residuals(solution)
+        parameters, scales = _least_squares(residuals, parameters)
+        misfit = residuals(parameters)
         rss = max(misfit @ misfit, self.floor)
-        if status == _OUT_OF_STEPS:
-            raise RuntimeError("the search was still moving when it was stopped")
-
         scales = _DIFFERENCE * np.maximum(abs(parameters), 1e-3 * scales)
         jacobian = (
             np.array(
@@ -218,6 +194,9 @@ class Sample:
         left, lengths, directions = np.linalg.svd(
             np.nan_to_num(jacobian / lengths), full_matrices=False
         )
+        promised = n / 2 * np.sum((misfit @ left[:, lengths > _DIFFERENCE * lengths[0]]) ** 2) / rss
+        if promised > _UNFINISHED and rss > 1e8 * self.floor:
+            raise RuntimeError("the search stopped short of a least-squares fit")
         level = _stacked(np.ones(int(self.seen.sum())) + 0j, self.is_complex)
         has_constant = np.linalg.norm(level - left @ (left.T @ level)) < 1e-5 * np.sqrt(n)
         errors, determinant = np.full(count, np.nan), np.nan
@@ -306,6 +285,30 @@ class Sample:
             count,
             determinant,
         )
+
+
+def _least_squares(residuals: Callable[[Array], Array], start: Array) -> tuple[Array, Array]:
+    """The best parameters, and for each the step that moves the curve by about its misfit."""
+    before = residuals(start)
+    if not np.isfinite(before).all():
+        raise ValueError("its value is not finite at start")
+    # Measuring each parameter in that step frees the search from its unit. A start far from the
+    # data's scale leaves the steps unsuitable, and they are measured again.
+    target = _PROBE**2 * max(float(before @ before), len(before))
+    scales = _probe_steps(lambda p: float(np.sum((residuals(p) - before) ** 2)), start, target) / _PROBE
+    scales = np.minimum(scales, np.where(start == 0, np.inf, 10 * abs(start)))
+
+    def scaled(u: Array) -> Array:
+        values = residuals(start + (u - 1) * scales)
+        return values if np.isfinite(values @ values) else np.full(len(values), 1e100)
+
+    solution = optional("scipy.optimize", "fit").leastsq(
+        scaled, np.ones(len(start)), full_output=True, ftol=1e-13, xtol=1e-14, maxfev=1000 * (len(start) + 1), factor=1
+    )[0]
+    best, left = start + (solution - 1) * scales, scaled(solution)
+    if before @ before > 1e4 * max(len(before), left @ left):
+        return _least_squares(residuals, best)
+    return best, scales
 
 
 def _probe_steps(rise: Callable[[Array], float], point: Array, target: float) -> Array:

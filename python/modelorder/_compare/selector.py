@@ -182,7 +182,7 @@ def compare(
         A model is None (zero-mean white noise), a design matrix of shape (N, K), a `Curve` or a
         `Likelihood`. One that cannot be fitted is named in the diagnostics.
     y : array_like, shape (..., N)
-        Real or complex data. A sample that is missing here or in any design is left out for all.
+        Real or complex data. A sample that is missing here, in a design or in a curve's x is left out for all.
     criterion : str or callable
         ``"map"`` and ``"map-hessian"`` are eq. 14 of Djuric (1998) with the observed information,
         in the parameters as given and the noise variance, so they depend on those units. ``"auto"``
@@ -222,6 +222,10 @@ def compare(
         check_length(f"candidates[{name!r}]", len(design), data)
         check_alignment(f"candidates[{name!r}]", candidates[name], data)
         data.values[:, np.isnan(design).any(1)] = np.nan
+    for curve in candidates.values():
+        if isinstance(curve, Curve) and getattr(curve.x, "shape", ()) == data.values.shape[1:]:
+            x = np.asarray(curve.x)
+            data.values[:, x != x] = np.nan
     layout, n_samples = screen_series(data, 2, on_invalid)
     kind, models = (
         np.result_type(data.values, *(design for design, _ in designs.values())),

@@ -166,7 +166,7 @@ def build_model(
     floor = max(values[order:].sum() / max(dimension - order, 1), 1e-16 * values[0], 1e-250)
     # Regressing every column on the scores gives those set aside their loadings too.
     weights = (axes * scales).conj()
-    crossed = (matrix @ weights.T).conj().T @ matrix if is_rows else weights @ matrix.conj()
+    crossed = (matrix @ weights.T).conj().T @ matrix if is_rows else (weights @ matrix).conj()
     leading = np.maximum(values[:order], floor)
     loadings = crossed * (np.sqrt(leading - floor) / leading)[:, None]
     noise = np.sqrt(floor + ridge) * np.where(

@@ -31,6 +31,8 @@ _RULES = {
 }
 # EM fits each order in turn, so by default it stops sooner.
 _EM_CAP, _EM_COLUMNS = 30, 2000
+# Up to this rank, one column more than there are sources is no coincidence.
+_FEW_COLUMNS = 4
 
 
 class Setup(NamedTuple):
@@ -58,6 +60,8 @@ class RankProblem(Problem):
     ) -> None:
         super().__init__(common, layout, data, limit, size)
         self.setup = setup
+        # Counting empty rows too keeps a default cap from depending on the rest of the batch.
+        self._length = data["X"].shape[1] if "X" in data else setup.n_samples
         self.parts = 1 + (
             data["X" if "X" in data else "covariance"].dtype.kind == "c" and not setup.folded
         )
@@ -88,7 +92,7 @@ class RankProblem(Problem):
         cap = (
             self.limit
             if criterion in ("minka", "parallel", "gavish-donoho")
-            else self.setup.n_samples // 2
+            else self._length // 2
         )
         return 1 + self.highest((self.limit + 1) // 2 if criterion == "eigenvalue-ratio" else cap)
 
@@ -169,10 +173,6 @@ class RankProblem(Problem):
             else "summary"
         ]
         low, exact = self.common.min_order, fits["exact_rank"]
-        if low >= first + scores.shape[1]:
-            scores = np.pad(
-                scores, ((0, 0), (0, low + 1 - first - scores.shape[1])), constant_values=np.inf
-            )
         outcome = super().decide(criterion, scores, first)
         if criterion in _TESTS:
             # A test stops at the first component that fails it.
@@ -199,7 +199,11 @@ class RankProblem(Problem):
     def own_outcome(self, criterion: Any) -> Outcome:
         name = str(criterion)
         if name == "auto":
-            return self.decide(name, self._answer()["scores"])
+            scores, cap = self._answer()["scores"], self.common.max_order
+            if cap is not None and cap + 1 < scores.shape[1]:
+                # The cap stands for every order above it. By itself it may be no cliff at all.
+                scores = np.c_[scores[:, :cap], -np.logaddexp.reduce(-scores[:, cap:], axis=1)]
+            return self.decide(name, scores)
         if self.setup.noise == "diagonal" and name != "parallel":
             raise ValueError(
                 f"criterion={name!r} assumes equal noise; with noise='diagonal' use 'auto' or an information criterion such as 'bic'."
@@ -245,9 +249,14 @@ class RankProblem(Problem):
                 "columns_set_aside",
                 fits["set_aside"][:, 0] >= 0,
                 lambda row: (
-                    f"Column {self._named(fits['set_aside'][row])} is empty, constant, or determined by others, "
-                    "and was set aside; drop it to silence this."
+                    f"Columns that are empty, constant or determined by others were set aside ({self._named(fits['set_aside'][row])}); drop them to silence this."
                 ),
+            )
+        if (exact := fits["exact_rank"]).max() >= _FEW_COLUMNS:
+            yield Doubt(
+                "one_relation",
+                (exact >= _FEW_COLUMNS) & (exact == fits["dimension"] - 1),
+                lambda _: "One exact relation ties the columns, so the table was taken to have no noise; if a column was computed from the others, drop it.",
             )
         if "looks_like_covariance" in self.data:
             yield Doubt(
@@ -332,7 +341,7 @@ class RankProblem(Problem):
                 deviations = np.sqrt(noise[min(order, len(noise) - 1)])
         matrix, is_rows, unit, mean = self._moments(weights[np.isfinite(weights)])
         per_channel = self.setup.noise == "diagonal"
-        dimension = int(summary["dimension"][0])
+        dimension = int((self._answer() if criterion == "auto" else summary)["dimension"][0])
         return build_model(
             matrix,
             is_rows,

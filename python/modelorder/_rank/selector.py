@@ -48,10 +48,6 @@ def _as_covariances(summary: Rows) -> Rows:
 def _from_table(data: Data, center: bool, common: Common, may_drop_rows: bool) -> Source:
     values, layout = data.values, data.layout
     n_samples, n = values.shape[1:]
-    if min(n_samples, n) > MOST_COLUMNS:
-        raise ValueError(
-            f"X has shape {(n_samples, n)}; the limit on its shorter side is {MOST_COLUMNS}, so pass fewer rows or columns."
-        )
     if (
         may_drop_rows
         and values.nbytes > _LARGEST_COPY
@@ -74,11 +70,7 @@ def _from_table(data: Data, center: bool, common: Common, may_drop_rows: bool) -
             < _FEWEST_ROWS,
         }
         layout = screen(layout, faults, common.on_invalid, "X")
-        n_samples = int(
-            counts[slice(None) if layout.valid is None else layout.valid].min(
-                initial=max(n_samples, _FEWEST_ROWS)
-            )
-        )
+        n_samples = int(counts.max(initial=_FEWEST_ROWS))
     if values.shape[1] == n:
         rows["looks_like_covariance"] = _is_hermitian(values, data.precision) & (
             values.diagonal(0, 1, 2).real > 0
@@ -98,6 +90,8 @@ def _from_covariance(data: Data, n_samples: Any, on_invalid: str) -> Source:
         raise ValueError(
             "cov needs n_samples, the number of rows behind it; without that, noise cannot be told from signal."
         )
+    if isinstance(n_samples, float) and n_samples.is_integer():
+        n_samples = int(n_samples)
     count, matrices = integer("n_samples", n_samples, _FEWEST_ROWS), data.values
     if matrices.shape[1] != matrices.shape[2] or matrices.shape[1] > MOST_COLUMNS or count > 10**15:
         raise ValueError(
@@ -143,18 +137,16 @@ def _from_accumulator(total: Covariance, center: bool) -> Source:
         "unit": np.array([unit]),
         "mean": total.mean[None] * center,
     }
-    # Its sums are in double precision, so the rows' own rounding enters only squared.
-    return Source(
-        rows,
-        Layout(),
-        total.n_samples,
-        max(total._precision**2, np.finfo(float).eps),
-        total.columns,
-    )
+    # Its sums are in double precision, so the rows' own rounding enters only squared. They were
+    # rounded at the size of their mean.
+    spreads = np.sqrt(matrix.diagonal().real)
+    offset = (abs(total.mean[spreads > 0] / unit) / spreads[spreads > 0]).max(initial=1)
+    precision = float(np.clip((total._precision * offset) ** 2 / 8, np.finfo(float).eps, 1e-7))
+    return Source(rows, Layout(), total.n_samples, precision, total.columns)
 
 
 def _smoothed(
-    source: Source, center: bool, smoothing: Any, forward_backward: bool, workers: int
+    source: Source, center: bool, smoothing: Any, forward_backward: bool, common: Common
 ) -> Source:
     rows, valid = source.rows, source.layout.valid
     n = next(iter(rows.values())).shape[2]
@@ -165,8 +157,14 @@ def _smoothed(
         )
     if "X" in rows:
         table = rows["X"] if valid is None else np.where(valid[:, None, None], rows["X"], 0)
-        rows = core.scatters(table, center, (workers, None))
+        rows = core.scatters(table, center, (common.workers, None))
         rows["covariance"] = rows["sum"] / (rows["n_rows"] - center)[:, None, None]
+    dead = rows["covariance"].diagonal(0, 1, 2).real <= 0
+    fault = (
+        f"has a dead sensor, number {dead.argmax() % n}, so it is no uniform array; pass the longest run of live ones"
+    )
+    analysed = slice(None) if valid is None else valid
+    layout = screen(source.layout, {fault: dead.any(1)[analysed]}, common.on_invalid, "X")
     matrices, worth = averaged(
         rows["covariance"], rows["n_rows"] - center, length, forward_backward
     )
@@ -182,9 +180,7 @@ def _smoothed(
         else max(source.precision**2, float(np.finfo(float).eps))
     )
     return Source(
-        rows,
-        source.layout,
-        int(worth.min()) + center,
+        rows, layout, int(worth.max()) + center,
         precision,
         source.columns if length == n else None,
     )
@@ -266,7 +262,7 @@ def rank(
         centred = _centre(center, X._scatter.dtype.kind == "c")
         source = _from_accumulator(X, centred)
     else:
-        data = tables(X, axis, "X") if cov is None else tables(cov, None, "cov")
+        data = tables(X, axis, "X", MOST_COLUMNS) if cov is None else tables(cov, None, "cov", MOST_COLUMNS)
         centred = _centre(center, data.values.dtype.kind == "c")
         if cov is None:
             named = not (isinstance(criterion, str) and criterion.lower() == "auto")
@@ -278,7 +274,7 @@ def rank(
             raise ValueError(
                 "noise='diagonal' does not apply once sensors are averaged; drop it, or smoothing and forward_backward."
             )
-        source = _smoothed(source, centred, smoothing, forward_backward, common.workers)
+        source = _smoothed(source, centred, smoothing, forward_backward, common)
 
     n = next(iter(source.rows.values())).shape[2]
     seed = 0 if rng is None else int(np.random.default_rng(rng).integers(2**63))

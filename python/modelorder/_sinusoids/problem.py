@@ -36,6 +36,7 @@ class Setup(NamedTuple):
     band: tuple[float, float]
     faintest: float
     min_order: int
+    max_order: int
     precision: float
     sigma: Array | None = None
 
@@ -142,6 +143,7 @@ class SinusoidProblem(Problem):
             lines = lines[np.isfinite(lines[:, Column.FREQUENCY])]
             low, high = self.setup.band
             beyond = (lines[:, Column.FREQUENCY] < low) | (lines[:, Column.FREQUENCY] > high)
+            beyond |= bool(names) & (lines[:, Column.KNOWN] < 0)
             clearest = lines[~beyond][
                 np.argsort(-lines[~beyond, Column.MARGIN], kind="stable")[:order]
             ]
@@ -165,7 +167,9 @@ class SinusoidProblem(Problem):
 
     def doubts(self, outcome: Outcome) -> Iterator[Doubt]:
         if outcome.criterion != "auto":
-            yield from self.cap_doubts(outcome, self.limit)
+            # A path also ends at an exact fit, and at the edge of the dynamic range.
+            if outcome.first + outcome.scores.shape[1] > self.highest(_CAP):
+                yield from self.cap_doubts(outcome, self.limit)
             return
         fit, step = self._found(), self.axis.step
         if self.common.max_order is not None:
@@ -174,7 +178,7 @@ class SinusoidProblem(Problem):
             "too_many_tones",
             fit["capped"],
             lambda _: (
-                f"The search stopped at its limit of {core.MOST_TONES} tones; filter the record into narrower bands."
+                "The search stopped with hundreds of tones and more to find; pass dynamic_range, or filter the record into narrower bands."
             ),
         )
         if fit["wild"].size:

@@ -12,7 +12,7 @@ _STANDARD_ERRORS = 4
 # In bins. Real lines wander, so a relation may be off by this much however precise the fit;
 # beyond the second figure it is no relation however vague.
 _LEAST_SLACK, _MOST_SLACK = 0.02, 0.5
-_HIGHEST_HARMONIC = 64
+_LOW_HARMONIC, _HIGHEST_HARMONIC = 8, 64
 # Sums are sought among this many of the strongest independent lines, up to this total order.
 # With more, some sum would match any line by chance.
 _MIXED_LINES, _MIXED_ORDER = 3, 5
@@ -38,20 +38,36 @@ def _written(weights: Array) -> str:
     return text.removeprefix("+ ")
 
 
+def _slack(variance: Array) -> Array:
+    return np.asarray(np.clip(_STANDARD_ERRORS * np.sqrt(variance), _LEAST_SLACK, _MOST_SLACK))
+
+
+def _fundamentals_first(frequencies: Array, errors: Array) -> list[int]:
+    """The lines by strength, but with the strongest one's fundamental, if it has one, ahead of it."""
+    lines = list(range(len(frequencies)))
+    multiples = np.rint(frequencies[:, None] / np.where(frequencies == 0, np.inf, frequencies))
+    slack = _slack(errors[:, None] ** 2 + (multiples * errors) ** 2)
+    harmonics = (abs(frequencies[:, None] - multiples * frequencies) < slack) & (multiples > 1) & (multiples <= _LOW_HARMONIC)
+    # Among many lines, one is a fraction of the strongest by chance. It must explain another too.
+    support = harmonics.sum(0) * harmonics[:1].any(0)
+    if support.max(initial=0) > (len(lines) > _LOW_HARMONIC):
+        lines.insert(0, lines.pop(int(support.argmax())))
+    return lines
+
+
 def label_relations(frequencies: Array, errors: Array, resolution: float) -> tuple[str, ...]:
     """A label for each line. They come strongest first, and `resolution` is one bin."""
 
     def matches(line: int, expected: Array, variance: Array) -> Array:
-        slack = np.clip(
-            _STANDARD_ERRORS * np.sqrt(variance + errors[line] ** 2), _LEAST_SLACK, _MOST_SLACK
-        )
+        slack = _slack(variance + errors[line] ** 2)
         return np.asarray(abs(frequencies[line] - expected) < slack)
 
     frequencies, errors = frequencies / resolution, errors / resolution
     bases: list[int] = []
-    labels: list[str] = []
+    labels = [""] * len(frequencies)
     mixtures = _mixtures(0)
-    for line, frequency in enumerate(frequencies):
+    for line in _fundamentals_first(frequencies, errors):
+        frequency = frequencies[line]
         known, variances = frequencies[bases], errors[bases] ** 2
         multiples = np.rint(frequency / np.where(known == 0, np.inf, known))
         harmonic = (
@@ -64,11 +80,11 @@ def label_relations(frequencies: Array, errors: Array, resolution: float) -> tup
         width = mixtures.shape[1]
         mixed = matches(line, mixtures @ known[:width], mixtures**2 @ variances[:width])
         if harmonic.any():
-            labels.append(_written(multiples * (np.arange(len(bases)) == harmonic.argmax())))
+            labels[line] = _written(multiples * (np.arange(len(bases)) == harmonic.argmax()))
         elif mixed.any():
-            labels.append(_written(mixtures[mixed.argmax()]))
+            labels[line] = _written(mixtures[mixed.argmax()])
         else:
             bases.append(line)
-            labels.append(f"f{len(bases)}")
+            labels[line] = f"f{len(bases)}"
             mixtures = _mixtures(len(bases)) if len(bases) <= _MIXED_LINES else mixtures
     return tuple(labels)

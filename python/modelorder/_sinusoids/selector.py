@@ -95,7 +95,7 @@ def sinusoids(
     (2, array([ 50., 120.]))
     """
     common = common_options(min_order, max_order, workers, on_invalid, progress)
-    data = series(y, axis, None if t is None else np.size(t))
+    data = series(y, axis, None if t is None else np.size(t), 2 * _MOST_CYCLES)
     weights = deviations(sigma, y, axis, data)
     times = time_axis(data, t, fs, None if time_unit == "s" else time_unit)
     rows = {"y": times.sorted(data.values)}
@@ -104,7 +104,7 @@ def sinusoids(
     if times.order is not None:
         rows["as_given"] = data.values
     layout, n_samples = screen_series(data._replace(values=rows["y"]), _FEWEST_SAMPLES, on_invalid)
-    if times.offsets is not None and n_samples < len(times.offsets):
+    if times.offsets is not None and (np.diff(times.offsets) == 0).any():
         timed = np.where(np.isnan(rows["y"]), np.nan, times.offsets)[
             slice(None) if layout.valid is None else layout.valid
         ]
@@ -137,6 +137,7 @@ def sinusoids(
         band=limits,
         faintest=10 ** (-decibels / 20),
         min_order=common.min_order,
+        max_order=core.MOST_TONES if common.max_order is None else common.max_order,
         precision=data.precision,
     )
     spare = (1 + is_complex) * (n_samples - setup.degrees[0] - 1) - 1

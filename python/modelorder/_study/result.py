@@ -152,7 +152,8 @@ class Study:
         return Indifference(x, y, -np.diff(y) / np.diff(x))
 
     def _place(self, criterion: str) -> int:
-        return self.criteria.index(choice("criterion", str(criterion).lower(), self.criteria))
+        names = [name.lower() for name in self.criteria]
+        return names.index(choice("criterion", str(criterion).lower(), names))
 
     def to_frame(self) -> Any:
         """A pandas DataFrame with a row for each criterion and cell: the rates and their intervals."""

@@ -254,7 +254,7 @@ def chirp(y: ArrayLike, max_order: int = 3, limits: Any = (np.pi / 2, np.pi / 6)
                 powers.__mul__,
                 False,
             )  # type: ignore[misc]
-            for cell in sorted(cells)[-12:]
+            for cell in sorted(cells)[-40:]
         ]
         _, variance, jacobian = min(fits, key=lambda fit: fit[1])
         variances.append(variance)

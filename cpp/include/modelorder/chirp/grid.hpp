@@ -27,7 +27,8 @@ class Region {
 
   const Index degree;
   bool whole_cell = false;  // every distinct waveform, and not only the sweeps that stay in band
-  Index window;             // the central samples that are gridded
+  double middle = 0;  // the time of the window's middle, from which the phases here are counted
+  Index window;             // the samples that are gridded
 
  private:
   bool is_bounded(Index row) const;
@@ -44,9 +45,9 @@ struct Cell {
   double omega, alpha, beta;
 };
 
-// The highest few cells on the region's window of `x`, highest first. `incumbent` is an amplitude
+// The highest few cells on `x`, the region's window, highest first. `incumbent` is an amplitude
 // |sum x exp(-i phase)| that some phase is known to reach there.
-std::vector<Cell> search_grid(Context& context, const Eigen::VectorXcf& x, const Region& region,
+std::vector<Cell> search_grid(Context& context, Eigen::Ref<const Eigen::VectorXcf> x, const Region& region,
                               double incumbent);
 
 }  // namespace modelorder::chirp

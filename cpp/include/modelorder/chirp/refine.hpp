@@ -9,7 +9,7 @@ template <typename Scalar>
 struct Record {
   Vec<Scalar> y;  // zero where missing
   Array present;  // 1 or 0
-  const Options& options;
+  Options options;
   double floor;  // a residual energy that is rounding error
 
   Index size() const { return y.size(); }
@@ -29,9 +29,9 @@ struct Fit {
   }
 };
 
-// Fits the central `window` samples, from this phase, until a step promises under `tolerance` nats.
+// Fits the record from this phase, until a step promises under `tolerance` nats.
 template <typename Scalar>
-Fit refine(Context& context, const Record<Scalar>& record, Vector phase, Index window,
+Fit refine(Context& context, const Record<Scalar>& record, Vector phase,
            double tolerance);
 
 // exp(i phase) at each sample.

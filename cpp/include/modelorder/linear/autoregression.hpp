@@ -8,7 +8,8 @@ namespace modelorder::linear {
 // No model has more lagged columns: time grows with their cube.
 inline constexpr Index kMostLagged = 2000;
 
-// kBest is Burg's method for one series, unless least squares finds a noise-free recursion.
+// kBest is Burg's method for one series, unless that grows or wanders without bound, or least
+// squares finds a noise-free recursion.
 enum class Method { kBest, kBurg, kLeastSquares, kYuleWalker };
 
 struct LagOptions {
@@ -16,13 +17,15 @@ struct LagOptions {
   Index min_degree = 0, max_degree = 0;  // of the trend; the default rule chooses between them
   Index min_lag = 0, max_lag = 0;
   bool flexible = false;  // max_lag may be lowered where gaps leave few complete stretches
-  Index reach = 0;        // and doubled up to this, while the best order is near it
+  Index reach = 0;        // and raised up to this, while the data asks for more
+  bool tame = false;  // wild samples of a single series become gaps
   double precision = kEpsilon;
 };
 
 struct AutoregressionEvidence : LagEvidence {
   Index degree = 0;
   Index method = 0;  // the Method used
+  Indices wild{};
 };
 
 // Rows of `y` are times; a row with NaN is a gap. Several series are fitted by least squares.

@@ -3,7 +3,7 @@
 
 #include <memory>
 
-#include "modelorder/linear/nested.hpp"
+#include "modelorder/linear/serial.hpp"
 #include "modelorder/linear/samples.hpp"
 
 namespace modelorder::linear {
@@ -44,14 +44,10 @@ struct PolynomialOptions {
   double precision = kEpsilon;
 };
 
-struct PolynomialEvidence : Evidence {
-  Vector correlation;  // of the noise, for each degree
-};
-
 // Entries start at degree min(min_degree, 0). The likelihood is that of white noise unless
 // `white_prior` is zero. `design` must have been made for this y's weighting.
 template <typename Scalar>
-PolynomialEvidence polynomial_evidence(Context& context, const PolynomialDesign<Scalar>& design,
+SerialEvidence polynomial_evidence(Context& context, const PolynomialDesign<Scalar>& design,
                                        VecRef<Scalar> y, const PolynomialOptions& options);
 
 template <typename Scalar>

@@ -1,7 +1,7 @@
 // How many leading columns of a design matter (Djuric 1998, eq. 22-27).
 #pragma once
 
-#include "modelorder/linear/nested.hpp"
+#include "modelorder/linear/serial.hpp"
 #include "modelorder/linear/samples.hpp"
 
 namespace modelorder::linear {
@@ -14,7 +14,7 @@ struct RegressionFit {
   double noise_deviation;
 };
 
-struct RegressionEvidence : Evidence {
+struct RegressionEvidence : SerialEvidence {
   Indices dependent;  // columns that those before them determine
 };
 
@@ -29,7 +29,7 @@ class RegressionDesign {
   // Order k holds the first ends[k] columns. y must have this design's weighting.
   RegressionEvidence evidence(Context& context, VecRef<Scalar> y, const Indices& ends,
                               double precision) const;
-  RegressionFit<Scalar> fit(Context& context, VecRef<Scalar> y) const;
+  RegressionFit<Scalar> fit(Context& context, VecRef<Scalar> y, double correlation) const;
 
  private:
   Weighting weighting_;

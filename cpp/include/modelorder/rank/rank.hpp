@@ -48,6 +48,7 @@ Scatter<Scalar> scatter(Context& context, const Input<Scalar>& input);
 
 struct Answer : Screening {
   Vector scores;  // -ln of each order's probability
+  Index dimension = 0;
   Index n_detectable = 0, count_if_equal = 0;
   Index noise = 0;         // the NoiseModel
   Vector deviations;       // of each column's noise, up to a common factor; 0 if set aside

@@ -21,4 +21,9 @@ double rounding_level(const Observations<Scalar>& data, double precision);
 template <typename Scalar>
 Screening screen(Context& context, Observations<Scalar>& data, double precision);
 
+// Sets aside bookkeeping that holds only to the digits that were stored, if it is a small part of
+// the table. Otherwise its rounding error would pass for the noise floor. Returns the columns.
+template <typename Scalar>
+Indices screen_rounded(Context& context, Observations<Scalar>& data);
+
 }  // namespace modelorder::rank

@@ -38,7 +38,7 @@ class Fitter {
   Fitter(Context& context, Record<Scalar> record, const Options& options, bool published);
   Fitter(const Fitter&) = delete;
 
-  // No tones, the lowest trend and white noise.
+  // No tones but the unlisted, the lowest trend and white noise.
   Model<Scalar> empty_model() const;
 
   // Refines the model, lowers its trend if that pays, and re-estimates its noise if coloured.
@@ -80,6 +80,11 @@ class Fitter {
   }
   double sidelobe() const { return scanner_.sidelobe(); }
   bool has_aliases() const { return sidelobe() > 0.5; }
+  // With known frequencies, other lines are fitted so that they hide nothing, but are not counted.
+  bool is_unlisted(const Tone& tone) const { return options.known.size() && tone.known < 0; }
+  // Whether the search has had its share of large fits. A noise-free wave with sharp corners has
+  // aliased harmonics without end.
+  bool is_spent() const;
   double frequency_of(const Tone& tone) const;
   bool in_band(const Tone& tone) const;
 
@@ -91,6 +96,8 @@ class Fitter {
   const double n_real;  // real numbers in the record
   const Index max_degree, max_order;
   Index max_noise_order;
+  double work = 0;
+  Tones unlisted;
 
  private:
   double threshold(Index used);

@@ -49,7 +49,8 @@ struct Colour {
   double cost = kInfinity;
 };
 
-// The coloured model that costs `residual` least, with no more lags than `highest_order`.
+// The coloured model that costs `residual` least, with at most `highest_order` lags, unless it
+// wants nearly all of several.
 template <typename Scalar>
 Colour<Scalar> best_colour(Context& context, const Sampling& sampling, const Vec<Scalar>& residual,
                            Index highest_order, const NoiseCost& cost);

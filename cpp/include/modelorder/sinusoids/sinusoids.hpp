@@ -29,7 +29,8 @@ struct Options {
   Vector known;                               // if not empty, the only frequencies allowed
   double low = -kInfinity, high = kInfinity;  // lines outside are fitted but not counted
   double faintest = 0;                        // nor are those below this share of the strongest
-  Index min_order = 0;
+  Index min_order = 0, max_order = kMostTones;  // the search goes a little past the second
+  double reach = 0;  // off the grid, the search goes at least this far
   double precision = kEpsilon;  // of the type that the data came in
 };
 
@@ -57,7 +58,7 @@ struct Result {
   double noise_deviation = 0;
   Index noise_parameters = 0;  // 0 for white noise
   Indices wild;                // samples that were set aside
-  bool capped = false;         // the search ended at kMostTones
+  bool capped = false;         // the search ended at kMostTones, or at its limit of work
 };
 
 // The default rule: tones, trend and noise chosen together.

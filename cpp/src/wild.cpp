@@ -1,8 +1,8 @@
-#include "modelorder/sinusoids/wild.hpp"
+#include "modelorder/wild.hpp"
 
 #include "modelorder/special.hpp"
 
-namespace modelorder::sinusoids {
+namespace modelorder {
 namespace {
 
 // In medians of the deviations: seven standard deviations of Gaussian noise.
@@ -40,7 +40,7 @@ Indices clear_runs(const Array& deviations) {
 }  // namespace
 
 template <typename Scalar>
-Indices wild_samples(const Vec<Scalar>& residual) {
+Indices wild_samples(VecRef<Scalar> residual) {
   // Without a jump of five standard deviations there is nothing to look for.
   const Index n = residual.size();
   const auto jumps = (residual.tail(n - 1) - residual.head(n - 1)).array().abs2();
@@ -60,7 +60,7 @@ Indices wild_samples(const Vec<Scalar>& residual) {
   return clear_runs(deviations.max(median(jumps.sqrt())));
 }
 
-template Indices wild_samples(const Vector&);
-template Indices wild_samples(const Vec<Complex>&);
+template Indices wild_samples<double>(VecRef<double>);
+template Indices wild_samples<Complex>(VecRef<Complex>);
 
-}  // namespace modelorder::sinusoids
+}  // namespace modelorder

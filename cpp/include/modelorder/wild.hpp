@@ -3,11 +3,11 @@
 
 #include "modelorder/types.hpp"
 
-namespace modelorder::sinusoids {
+namespace modelorder {
 
 // The few entries of a residual that stand far from the rest and clear of their own neighbours.
 // The start of a decay is far from the rest, but leads smoothly into it.
 template <typename Scalar>
-Indices wild_samples(const Vec<Scalar>& residual);
+Indices wild_samples(VecRef<Scalar> residual);
 
-}  // namespace modelorder::sinusoids
+}  // namespace modelorder

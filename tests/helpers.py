@@ -1,0 +1,41 @@
+import subprocess
+import sys
+import warnings
+
+import numpy as np
+import pytest
+
+import modelorder as mo
+
+both_kinds = pytest.mark.parametrize("is_complex", [False, True], ids=["real", "complex"])
+
+
+def unwarned(selector, *data, **options):
+    with warnings.catch_warnings():
+        warnings.simplefilter("ignore", mo.ModelOrderWarning)
+        return selector(*data, **options)
+
+
+def doubted(code, selector, *data, **options):
+    """The selection, which must raise exactly one warning and hold this diagnostic."""
+    with pytest.warns(mo.ModelOrderWarning) as caught:
+        found = selector(*data, **options)
+    assert len(caught) == 1
+    assert code in [doubt.code for doubt in found.diagnostics]
+    return found
+
+
+def assert_rate(hits, expected):
+    """The share of hits is no more than three standard errors below `expected`."""
+    assert np.mean(hits) >= expected - 3 * np.sqrt(expected * (1 - expected) / np.size(hits))
+
+
+def assert_calibrated(z_scores):
+    """Errors over their stated standard errors have unit variance, within four standard errors."""
+    assert np.mean(np.square(z_scores)) == pytest.approx(1, abs=4 * np.sqrt(2 / np.size(z_scores)))
+
+
+def run_python(code, **options):
+    done = subprocess.run([sys.executable, "-c", code], capture_output=True, text=True, timeout=300, **options)
+    assert done.returncode == 0, done.stderr
+    return done.stdout

@@ -1,0 +1,92 @@
+import io
+
+import matplotlib.pyplot as plt
+import numpy as np
+import pytest
+from helpers import unwarned
+from test_selection import CASES
+
+import modelorder as mo
+from modelorder import simulate
+from modelorder._native import core
+
+every_selector = pytest.mark.parametrize(("selector", "batch"), CASES.values(), ids=CASES)
+
+
+@pytest.fixture(autouse=True)
+def _close_figures():
+    yield
+    plt.close("all")
+
+
+def render(axes):
+    np.ravel(axes)[0].figure.savefig(io.BytesIO(), format="raw", dpi=40)
+
+
+def test_printed_output():
+    found = mo.polynomial(*simulate.polynomial(50, order=1, snr_db=10, rng=0))
+    assert repr(found) == "Selection(polynomial, order=2, probability=0.48, criterion='auto')"
+    assert str(found) == (
+        'polynomial: order 2, probability 0.48 (criterion auto)\n'
+        '  power        coefficient\n'
+        '      0       -5.23 ± 0.33\n'
+        '      1      0.168 ± 0.031\n'
+        '      2  0.00154 ± 0.00062\n'
+        'Noise of variance 0.627.\n'
+        'Nats over the best:\n'
+        '   order  auto   aic   bic   hqc   map\n'
+        '       0  10.3  75.5  72.0  73.1  66.9\n'
+        '       1   0.0   3.7   1.1   1.7   0.0\n'
+        '       2   0.0   1.6   0.0   0.0   6.7\n'
+        '       3   2.7   2.6   1.9   1.3  20.4\n'
+        '       4   4.4   3.5   3.7   2.5  37.8\n'
+        '  choice     2     9     2     2     1'
+    )
+
+
+@every_selector
+@pytest.mark.parametrize("order", [0, 2])
+def test_every_family_draws_its_evidence_and_its_fit(selector, batch, order):
+    criterion, fit = unwarned(selector, batch[0], max_order=order).plot()
+    render(criterion)
+    assert criterion.lines[0].get_ydata()[order] == 0
+    assert fit.has_data()
+
+
+@every_selector
+def test_a_batch_is_drawn_as_a_histogram_on_given_axes(selector, batch):
+    ax = plt.subplots()[1]
+    assert selector(batch).plot(ax=ax) is ax
+    assert [bar.get_height() for bar in ax.patches] == [6]
+
+
+@every_selector
+def test_the_frame_holds_the_scores(selector, batch):
+    found = selector(batch[0])
+    assert list(found.to_frame()["auto"]) == list(found.scores)
+    assert len(found.model.to_frame()) >= 2
+
+
+@pytest.mark.parametrize("criterion", ["auto", "map"])
+def test_display_starts_no_search(monkeypatch, criterion):
+    found = mo.sinusoids(CASES["sinusoids"][1][0], criterion=criterion)
+    monkeypatch.setattr(core, "find_sinusoids", None)
+    monkeypatch.setattr(core, "fit_sinusoid_orders", None)
+    assert criterion in str(found)
+    assert criterion in found.to_frame()
+    assert len(found.plot()) == 2
+
+
+def test_labels_stay_text(rng):
+    label = r"<script>$\broken{$"
+    found = mo.compare({label: np.ones(9), "other": None}, 5 + rng.standard_normal(9))
+    assert "<script>" not in found._repr_html_()
+    assert "&lt;script&gt;" in found._repr_html_()
+    render(found.plot())
+
+
+@pytest.mark.parametrize("snr_db", [0, [-5, 0, 5]])
+def test_a_study_draws_curves_or_maps(snr_db):
+    axes = mo.study(mo.rank, simulate.rank, {"n_samples": [30, 100, 300], "snr_db": snr_db, "order": 3}, trials=10).plot()
+    render(axes)
+    assert np.size(axes) == (3 if snr_db == 0 else 4)

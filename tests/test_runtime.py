@@ -1,0 +1,149 @@
+"""Instruction sets, threads, interrupts, memory and limits. Each runs in a process of its own."""
+
+import os
+import platform
+import shutil
+import subprocess
+import sys
+from concurrent.futures import ThreadPoolExecutor
+from pathlib import Path
+
+import pytest
+from helpers import run_python
+from numpy.testing import assert_array_equal
+from test_selection import CASES
+
+import modelorder as mo
+from modelorder._native import instruction_set, runnable_builds
+
+PRELUDE = "import numpy as np, modelorder as mo, warnings; warnings.simplefilter('ignore')\n"
+# A sanitizer's shadow memory and quarantine defeat limits on memory.
+unsanitized = pytest.mark.skipif("san" in os.environ.get("LD_PRELOAD", ""), reason="under a sanitizer")
+
+
+@pytest.mark.parametrize("build", [name for name in runnable_builds() if name != instruction_set])
+def test_the_other_instruction_sets_match_the_reference(build):
+    tests = Path(__file__).with_name("test_reference.py")
+    code = f"import modelorder, pytest; modelorder.show_config(); raise SystemExit(pytest.main(['-q', {str(tests)!r}]))"
+    assert f"instruction set: {build}" in run_python(code, env=os.environ | {"MODELORDER_ISA": build})
+
+
+@unsanitized
+@pytest.mark.skipif(
+    platform.machine() != "x86_64" or not shutil.which("qemu-x86_64") or "baseline" not in runnable_builds(), reason="needs qemu-user and the baseline build"
+)
+def test_a_processor_without_avx2_gets_the_baseline_build():
+    code = PRELUDE + "mo.show_config(); print(mo.sinusoids(mo.simulate.sinusoids(256, rng=0)).order)"
+    command = ["qemu-x86_64", "-cpu", "Nehalem", sys.executable, "-c", code]
+    output = subprocess.run(command, capture_output=True, text=True, check=True, env=os.environ | {"MODELORDER_ISA": ""}).stdout
+    assert "instruction set: baseline (available: baseline)" in output
+    assert output.endswith("3\n")
+
+
+def test_importing_needs_only_numpy():
+    code = "import sys, numpy; before = set(sys.modules); import modelorder; print(*set(sys.modules) - before)"
+    packages = {name.partition(".")[0] for name in run_python(code).split()}
+    assert packages - sys.stdlib_module_names <= {"modelorder", "numpy"}
+
+
+def test_a_missing_optional_package_names_its_extra(monkeypatch):
+    monkeypatch.setitem(sys.modules, "pandas", None)
+    with pytest.raises(ImportError, match=r"modelorder\[pandas\]"):
+        mo.polynomial(None, [1, 2, 3, 4]).to_frame()
+
+
+def test_python_threads_may_share_the_library_and_a_selection():
+    calls = [(selector, batch, selector(batch)) for selector, batch in CASES.values()] * 4
+    with ThreadPoolExecutor(4) as pool:
+        results = pool.map(lambda call: (call[0](call[1], workers=2).scores, call[2].using("caic").order), calls)
+        for (scores, orders), (selector, batch, found) in zip(results, calls, strict=True):
+            assert_array_equal(scores, found.scores)
+            assert_array_equal(orders, selector(batch, criterion="caic").order)
+
+
+def test_threads_share_one_chirp_grid_and_numpys_lapack():
+    y, tables = mo.simulate.chirp(300, order=0, rng=0), mo.simulate.rank(300, 110, trials=4, rng=0)
+    assert_array_equal(mo.chirp(y, workers=3).scores, mo.chirp(y).scores)
+    assert_array_equal(mo.rank(tables, workers=3).scores, mo.rank(tables).scores)
+
+
+@unsanitized
+def test_threads_work_after_a_fork():
+    code = """
+import os
+y = mo.simulate.sinusoids(128, trials=300, rng=0)
+orders = mo.sinusoids(y, workers=2).order
+if os.fork() == 0:
+    os._exit(0 if (mo.sinusoids(y, workers=2).order == orders).all() else 1)
+print(os.wait()[1])
+"""
+    assert run_python(PRELUDE + code) == "0\n"
+
+
+@pytest.mark.parametrize(
+    "call",
+    [
+        "mo.chirp(noise.reshape(-1, 256) + 0j, workers=2)",
+        "mo.sinusoids(noise, criterion='aic', max_order=900)",
+        "mo.rank(noise.reshape(-1, 512), criterion='aic', noise='diagonal', max_order=400)",
+    ],
+)
+def test_ctrl_c_abandons_a_call_that_would_take_minutes(call):
+    code = f"""
+import signal, time
+noise = np.random.default_rng(0).standard_normal(2**22)
+signal.signal(signal.SIGALRM, signal.default_int_handler)
+signal.setitimer(signal.ITIMER_REAL, 0.5)
+start = time.monotonic()
+try:
+    {call}
+except KeyboardInterrupt:
+    print(time.monotonic() - start < 10, mo.polynomial(None, [1, 2, 3, 4]).order)
+"""
+    assert run_python(PRELUDE + code) == "True 1\n"
+
+
+@unsanitized
+def test_memory_does_not_grow_over_many_calls():
+    code = """
+import resource
+rng, peaks = np.random.default_rng(0), []
+for call in range(20000):
+    y = rng.standard_normal(rng.integers(40, 400))
+    [mo.sinusoids, mo.autoregression, lambda y: mo.polynomial(None, y), lambda y: mo.rank(y[:40].reshape(8, 5))][call % 4](y).model
+    if call in (2000, 19999):
+        peaks.append(resource.getrusage(resource.RUSAGE_SELF).ru_maxrss)
+print(peaks[1] - peaks[0])
+"""
+    assert int(run_python(PRELUDE + code)) < 4000  # kilobytes
+
+
+@unsanitized
+@pytest.mark.parametrize(
+    "call",
+    [
+        "mo.sinusoids(y, t=np.sort(y), band=(0, 1e12))",
+        "mo.sinusoids(y, t=np.r_[np.arange(99), 1e15])",
+        "mo.sinusoids(huge(10**10))",
+        "mo.chirp(huge(10**10))",
+        "mo.polynomial(None, huge(10**10))",
+        "mo.autoregression(huge(10**5), max_order=40000)",
+        "mo.regression(huge(10**5, 10**5), huge(10**5))",
+        "mo.vector_autoregression(huge(10**5, 10**5))",
+        "mo.rank(huge(10**5, 10**5))",
+        "mo.rank(cov=huge(10**5, 10**5), n_samples=10**6)",
+        "mo.Covariance(huge(10, 10**6))",
+    ],
+)
+def test_input_past_a_limit_is_refused_before_anything_large_is_made(call):
+    code = f"""
+import resource
+resource.setrlimit(resource.RLIMIT_AS, (2**32, 2**32))
+y = np.random.default_rng(0).standard_normal(100)
+huge = lambda *shape: np.broadcast_to(np.int8(1), shape)
+try:
+    {call}
+except ValueError as error:
+    print(error)
+"""
+    assert ";" in run_python(PRELUDE + code, env=os.environ | {"OPENBLAS_NUM_THREADS": "1"})
