@@ -28,7 +28,9 @@ def summary_of(X):
     ],
 )
 def test_reference_values(kind, criterion, expected):
-    found = mo.rank(cov=SPECTRUM.astype(kind), n_samples=50, center=False, criterion=criterion, max_order=4)
+    found = mo.rank(
+        cov=SPECTRUM.astype(kind), n_samples=50, center=False, criterion=criterion, max_order=4
+    )
     assert_allclose(found.scores, expected, atol=0.01)
 
 
@@ -54,20 +56,40 @@ def test_harmony_gradients_match_finite_differences(rng, priors, form, is_comple
     gradients = core.harmony_at(summary, priors, form, *point)[1:]
     for block, direction in enumerate([draw(6, 2), draw(2, 6), rng.standard_normal(2), 1.0]):
         up, down = (
-            core.harmony_at(summary, priors, form, *point[:block], point[block] + step * direction, *point[block + 1 :])[0]
+            core.harmony_at(
+                summary,
+                priors,
+                form,
+                *point[:block],
+                point[block] + step * direction,
+                *point[block + 1 :],
+            )[0]
             for step in (1e-6, -1e-6)
         )
-        assert (up - down) / 2e-6 == pytest.approx(np.vdot(gradients[block], direction).real, rel=1e-5)
+        assert (up - down) / 2e-6 == pytest.approx(
+            np.vdot(gradients[block], direction).real, rel=1e-5
+        )
 
 
 @both_kinds
-@pytest.mark.parametrize("criterion", ["byy-o", "byy-p", "byy-ph", BYY("p", "literal"), BYY("ph", "nearest")], ids=str)
+@pytest.mark.parametrize(
+    "criterion", ["byy-o", "byy-p", "byy-ph", BYY("p", "literal"), BYY("ph", "nearest")], ids=str
+)
 def test_gradient_ascent_reaches_the_block_updates_point(criterion, is_complex):
     X = simulate.rank(100, 10, order=3, snr_db=[12, 10, 8], is_complex=is_complex, rng=1)
-    fast, slow = (mo.rank(X, criterion=criterion, max_order=5, solver=solver).scores for solver in ("auto", "gradient"))
+    fast, slow = (
+        mo.rank(X, criterion=criterion, max_order=5, solver=solver).scores
+        for solver in ("auto", "gradient")
+    )
     assert_allclose(slow, fast, atol=0.02)
 
 
 def test_when_every_fit_collapses_the_smallest_is_returned(rng):
-    found = doubted("collapsed", mo.rank, rng.standard_normal((100, 8)), criterion=BYY("o", "literal"), min_order=2)
+    found = doubted(
+        "collapsed",
+        mo.rank,
+        rng.standard_normal((100, 8)),
+        criterion=BYY("o", "literal"),
+        min_order=2,
+    )
     assert found.order == 2

@@ -19,7 +19,11 @@ def test_map_prefers_the_more_robust_of_two_equal_fits(rng):
     n, one = np.arange(50.0), np.ones(50)
     basis = np.linalg.qr(np.c_[one, n, n**2])[0]
     noise = rng.standard_normal(50)
-    found = mo.compare({"square": np.c_[one, n**2], "slope": np.c_[one, n]}, 3 + noise - basis @ (basis.T @ noise), criterion="map")
+    found = mo.compare(
+        {"square": np.c_[one, n**2], "slope": np.c_[one, n]},
+        3 + noise - basis @ (basis.T @ noise),
+        criterion="map",
+    )
     assert found.best == "slope"
     assert found.scores[0] - found.scores[1] == pytest.approx(np.log(np.std(n**2) / np.std(n)))
     assert np.ptp(found.using("bic").scores) == pytest.approx(0, abs=1e-9)
@@ -27,7 +31,11 @@ def test_map_prefers_the_more_robust_of_two_equal_fits(rng):
 
 def test_map_is_the_exact_marginal_of_a_gaussian_mean(rng):
     y = rng.normal(3, 2, 40)
-    found = mo.compare({"mean": mo.Likelihood(lambda y, mean: stats.norm.logpdf(y, mean, 2), [0])}, y, criterion="map")
+    found = mo.compare(
+        {"mean": mo.Likelihood(lambda y, mean: stats.norm.logpdf(y, mean, 2), [0])},
+        y,
+        criterion="map",
+    )
     exact = stats.norm.logpdf(y, y.mean(), 2).sum() + np.log(2 * np.pi * 4 / 40) / 2
     assert np.log(2 * np.pi) / 2 - found.scores[0] == pytest.approx(exact, abs=1e-4)
     assert_allclose(found.model.parameter_errors, 2 / np.sqrt(40), rtol=1e-4)
@@ -35,22 +43,33 @@ def test_map_is_the_exact_marginal_of_a_gaussian_mean(rng):
 
 def test_map_approaches_the_exact_marginal_of_a_poisson_rate(rng):
     y = rng.poisson(4, 200)
-    found = mo.compare({"rate": mo.Likelihood(lambda y, rate: stats.poisson.logpmf(y, rate), [1])}, y, criterion="map")
-    exact = special.gammaln(y.sum() + 1) - (y.sum() + 1) * np.log(200) - special.gammaln(y + 1).sum()
+    found = mo.compare(
+        {"rate": mo.Likelihood(lambda y, rate: stats.poisson.logpmf(y, rate), [1])},
+        y,
+        criterion="map",
+    )
+    exact = (
+        special.gammaln(y.sum() + 1) - (y.sum() + 1) * np.log(200) - special.gammaln(y + 1).sum()
+    )
     assert np.log(2 * np.pi) / 2 - found.scores[0] == pytest.approx(exact, abs=1e-3)
 
 
 def test_auto_is_the_marginal_under_a_cauchy_prior_on_the_effect(rng):
     y = rng.normal(0.6, 1, 20)
     t = y.mean() / stats.sem(y)
-    factor = integrate.quad(lambda d: stats.nct.pdf(t, 19, d * np.sqrt(20)) * stats.cauchy.pdf(d), -3, 4)[0] / stats.t.pdf(t, 19)
+    factor = integrate.quad(
+        lambda d: stats.nct.pdf(t, 19, d * np.sqrt(20)) * stats.cauchy.pdf(d), -3, 4
+    )[0] / stats.t.pdf(t, 19)
     scores = mo.compare({"zero": None, "mean": np.ones(20)}, y).scores
     assert scores[0] - scores[1] == pytest.approx(np.log(factor), abs=1e-4)
 
 
 def test_a_linear_curve_scores_as_its_design(rng):
     x = np.linspace(0, 1, 30)
-    candidates = {"design": np.c_[np.ones(30), x], "curve": mo.Curve(lambda x, a, b: a + b * x, x, [0, 0])}
+    candidates = {
+        "design": np.c_[np.ones(30), x],
+        "curve": mo.Curve(lambda x, a, b: a + b * x, x, [0, 0]),
+    }
     found = mo.compare(candidates, 1 + 2 * x + 0.1 * rng.standard_normal(30))
     for criterion in ("auto", "aic", "map"):
         assert np.ptp(found.using(criterion).scores) == pytest.approx(0, abs=1e-5)
@@ -64,14 +83,20 @@ def test_auto_does_not_depend_on_units(rng, unit, offset):
 
     def probabilities(unit, offset):
         curve = mo.Curve(lambda x, c, a, rate: c + a * np.exp(-rate * x), x, [offset, unit, 1])
-        return mo.compare({"level": np.ones(40), "line": np.c_[np.ones(40), x / unit], "decay": curve}, unit * y + offset).probabilities
+        return mo.compare(
+            {"level": np.ones(40), "line": np.c_[np.ones(40), x / unit], "decay": curve},
+            unit * y + offset,
+        ).probabilities
 
     assert_allclose(probabilities(unit, offset), probabilities(1, 0), atol=1e-5)
 
 
 def test_a_prior_multiplies_the_odds(rng):
     candidates, y = {"zero": None, "mean": np.ones(20)}, rng.normal(0.4, 1, 20)
-    even, tilted = (mo.compare(candidates, y, prior=prior).probabilities for prior in (None, {"mean": 1, "zero": 9}))
+    even, tilted = (
+        mo.compare(candidates, y, prior=prior).probabilities
+        for prior in (None, {"mean": 1, "zero": 9})
+    )
     assert tilted[0] / tilted[1] == pytest.approx(9 * even[0] / even[1])
 
 
@@ -85,7 +110,9 @@ def test_a_candidate_that_fails_is_reported(rng):
 
 def test_a_result_with_a_lambda_pickles():
     x = np.arange(9.0)
-    found = pickle.loads(pickle.dumps(mo.compare({"line": mo.Curve(lambda x, a: a * x, x, [1])}, 3 * x)))
+    found = pickle.loads(
+        pickle.dumps(mo.compare({"line": mo.Curve(lambda x, a: a * x, x, [1])}, 3 * x))
+    )
     assert_allclose(found.model.fitted, 3 * x)
 
 
@@ -94,6 +121,11 @@ def test_a_result_with_a_lambda_pickles():
 def test_lanczos_has_three_exponentials(data_folder, number, criterion):
     data = pd.read_csv(data_folder / f"nist/lanczos{number}.csv")
     starts = {1: [2.5, 3], 2: [0.5, 1.5, 2, 4.5], 3: [0.5, 0.7, 3.6, 4.2, 4, 6.3]}
-    found = unwarned(mo.compare, {k: mo.Curve(decays, data.x.to_numpy(), start) for k, start in starts.items()}, data.y, criterion=criterion)
+    found = unwarned(
+        mo.compare,
+        {k: mo.Curve(decays, data.x.to_numpy(), start) for k, start in starts.items()},
+        data.y,
+        criterion=criterion,
+    )
     assert found.best == 3
     assert_allclose(np.sort(found.model.parameters[1::2]), [1, 3, 5], atol=0.06)

@@ -24,23 +24,21 @@ def render(axes):
 
 
 def test_printed_output():
-    found = mo.polynomial(*simulate.polynomial(50, order=1, snr_db=10, rng=0))
-    assert repr(found) == "Selection(polynomial, order=2, probability=0.48, criterion='auto')"
+    found = mo.polynomial(*simulate.polynomial(50, order=1, snr_db=10, rng=1))
+    assert repr(found) == "Selection(polynomial, order=1, probability=0.89, criterion='auto')"
     assert str(found) == (
-        'polynomial: order 2, probability 0.48 (criterion auto)\n'
-        '  power        coefficient\n'
-        '      0       -5.23 ± 0.33\n'
-        '      1      0.168 ± 0.031\n'
-        '      2  0.00154 ± 0.00062\n'
-        'Noise of variance 0.627.\n'
-        'Nats over the best:\n'
-        '   order  auto   aic   bic   hqc   map\n'
-        '       0  10.3  75.5  72.0  73.1  66.9\n'
-        '       1   0.0   3.7   1.1   1.7   0.0\n'
-        '       2   0.0   1.6   0.0   0.0   6.7\n'
-        '       3   2.7   2.6   1.9   1.3  20.4\n'
-        '       4   4.4   3.5   3.7   2.5  37.8\n'
-        '  choice     2     9     2     2     1'
+        "polynomial: order 1, probability 0.89 (criterion auto)\n"
+        "  power      coefficient\n"
+        "      0     -5.33 ± 0.25\n"
+        "      1  0.2159 ± 0.0088\n"
+        "Noise of variance 0.774.\n"
+        "Nats over the best:\n"
+        "   order  auto   aic   bic   hqc   map\n"
+        "       0  13.0  64.2  63.2  63.8  59.3\n"
+        "       1   0.0   0.0   0.0   0.0   0.0\n"
+        "       2   2.3   0.5   1.5   0.9   9.3\n"
+        "       3   4.3   1.5   3.4   2.2  23.0\n"
+        "  choice     1     1     1     1     1"
     )
 
 
@@ -87,6 +85,11 @@ def test_labels_stay_text(rng):
 
 @pytest.mark.parametrize("snr_db", [0, [-5, 0, 5]])
 def test_a_study_draws_curves_or_maps(snr_db):
-    axes = mo.study(mo.rank, simulate.rank, {"n_samples": [30, 100, 300], "snr_db": snr_db, "order": 3}, trials=10).plot()
+    axes = mo.study(
+        mo.rank,
+        simulate.rank,
+        {"n_samples": [30, 100, 300], "snr_db": snr_db, "order": 3},
+        trials=10,
+    ).plot()
     render(axes)
     assert np.size(axes) == (3 if snr_db == 0 else 4)

@@ -15,13 +15,26 @@ import modelorder as mo
 
 ROOT = Path(__file__).resolve().parents[1]
 FLAGS = doctest.ELLIPSIS | doctest.NORMALIZE_WHITESPACE
-MODULES = [module.name for module in pkgutil.walk_packages(mo.__path__, "modelorder.") if not re.search("_core|_cpu", module.name)]
-PAGES = [page for page in (ROOT / "README.md", *sorted(ROOT.glob("docs/**/*.md"))) if ">>>" in page.read_text()]
+MODULES = [
+    module.name
+    for module in pkgutil.walk_packages(mo.__path__, "modelorder.")
+    if not re.search("_core|_cpu", module.name)
+]
+PAGES = [
+    page
+    for page in (ROOT / "README.md", *sorted(ROOT.glob("docs/**/*.md")))
+    if ">>>" in page.read_text()
+]
 pytestmark = pytest.mark.filterwarnings("ignore::modelorder.ModelOrderWarning")
 
 
 def test_docstring_examples():
-    results = [doctest.testmod(importlib.import_module(name), extraglobs={"mo": mo, "np": np}, optionflags=FLAGS) for name in MODULES]
+    results = [
+        doctest.testmod(
+            importlib.import_module(name), extraglobs={"mo": mo, "np": np}, optionflags=FLAGS
+        )
+        for name in MODULES
+    ]
     assert sum(result.failed for result in results) == 0
     assert sum(result.attempted for result in results) > 50
 

@@ -14,9 +14,24 @@ ROUNDS = int(os.environ.get("MODELORDER_FUZZ_ROUNDS", 300))
 def awkward(rng, *shape):
     noise, n = rng.standard_normal(shape), np.arange(np.prod(shape), dtype=float).reshape(shape)
     kinds = [
-        noise, 0 * n, 1 + 0 * n, n, n**2, n % 2, n % 3, np.sin(n), np.sign(noise), noise.cumsum(0), noise**9, 1.0 * (noise > 1.5),
-        1.0 * (n == 0), np.exp(-n), np.sin(n) + 1e-9 * noise, 1e15 + noise, 10 ** (30 * noise),
-    ]  # fmt: skip
+        noise,
+        0 * n,
+        1 + 0 * n,
+        n,
+        n**2,
+        n % 2,
+        n % 3,
+        np.sin(n),
+        np.sign(noise),
+        noise.cumsum(0),
+        noise**9,
+        1.0 * (noise > 1.5),
+        1.0 * (n == 0),
+        np.exp(-n),
+        np.sin(n) + 1e-9 * noise,
+        1e15 + noise,
+        10 ** (30 * noise),
+    ]
     values = kinds[rng.integers(len(kinds))] * rng.choice([1, 1, 1, 1e-300, 1e-160, 1e150])
     if rng.random() < 0.25:
         values = values + 1j * rng.permutation(values)
@@ -25,24 +40,54 @@ def awkward(rng, *shape):
 
 
 def some(rng, **choices):
-    return {name: values[rng.integers(len(values))] for name, values in choices.items() if rng.random() < 0.3}
+    return {
+        name: values[rng.integers(len(values))]
+        for name, values in choices.items()
+        if rng.random() < 0.3
+    }
 
 
 def draw_call(family, rng):
-    n, width = int(rng.choice([1, 2, 3, 4, 5, 8, 13, 33, 64, 101])), int(rng.choice([1, 2, 3, 7, 30]))
+    n, width = (
+        int(rng.choice([1, 2, 3, 4, 5, 8, 13, 33, 64, 101])),
+        int(rng.choice([1, 2, 3, 7, 30])),
+    )
     y, x, sigma = awkward(rng, n), awkward(rng, n).real, 10 ** rng.uniform(-3, 3, n)
     options = some(rng, min_order=[1, 2], max_order=[0, 1, 3])
     if family == "rank":
-        named = ["aicc", "dnll", "minka", "vb", "byy-o", "byy-ph", "tracy-widom", "parallel", "gavish-donoho", "eigenvalue-ratio"]
+        named = [
+            "aicc",
+            "dnll",
+            "minka",
+            "vb",
+            "byy-o",
+            "byy-ph",
+            "tracy-widom",
+            "parallel",
+            "gavish-donoho",
+            "eigenvalue-ratio",
+        ]
         return (awkward(rng, n, width),), options | some(
-            rng, criterion=named, center=[False], noise=["white", "diagonal"], forward_backward=[True], smoothing=[2], solver=["em"]
+            rng,
+            criterion=named,
+            center=[False],
+            noise=["white", "diagonal"],
+            forward_backward=[True],
+            smoothing=[2],
+            solver=["em"],
         )
     options |= some(rng, criterion=["aic", "aicc", "map", "map-hessian"])
     trend = {"trend": [None, 0, 2]}
     own = {
-        "sinusoids": trend | {
-            "t": [x, rng.uniform(0, n, n)], "sigma": [sigma], "band": [(0, 0.3), (0.1, 2)], "damped": [True],
-            "noise": ["white", "colored"], "frequencies": [[0.1, 0.101, 0.5]], "dynamic_range": [10],
+        "sinusoids": trend
+        | {
+            "t": [x, rng.uniform(0, n, n)],
+            "sigma": [sigma],
+            "band": [(0, 0.3), (0.1, 2)],
+            "damped": [True],
+            "noise": ["white", "colored"],
+            "frequencies": [[0.1, 0.101, 0.5]],
+            "dynamic_range": [10],
         },
         "polynomial": {"sigma": [sigma], "noise": ["white", "colored"], "min_order": [-1]},
         "autoregression": trend | {"method": ["burg", "ols", "yule-walker"]},
@@ -50,15 +95,34 @@ def draw_call(family, rng):
         "regression": {"sigma": [sigma], "intercept": [False]},
         "chirp": trend | {"bounds": [[(0.1, 0.2), (0, 0.01)]], "t0": [0]},
         "compare": {},
-    }[family]  # fmt: skip
+    }[family]
     table = awkward(rng, n, width)
-    candidates = {"none": None, "design": table, "curve": mo.Curve(lambda x, a, b: a * np.exp(b * x), np.arange(n) / n, [1, 1])}
-    data = {"polynomial": (x, y), "regression": (table, y), "vector_autoregression": (table,), "compare": (candidates, y)}
+    candidates = {
+        "none": None,
+        "design": table,
+        "curve": mo.Curve(lambda x, a, b: a * np.exp(b * x), np.arange(n) / n, [1, 1]),
+    }
+    data = {
+        "polynomial": (x, y),
+        "regression": (table, y),
+        "vector_autoregression": (table,),
+        "compare": (candidates, y),
+    }
     return data.get(family, (y,)), options | some(rng, **own)
 
 
 @pytest.mark.parametrize(
-    "family", ["sinusoids", "rank", "polynomial", "autoregression", "vector_autoregression", "regression", "chirp", "compare"]
+    "family",
+    [
+        "sinusoids",
+        "rank",
+        "polynomial",
+        "autoregression",
+        "vector_autoregression",
+        "regression",
+        "chirp",
+        "compare",
+    ],
 )
 def test_any_array_gives_an_answer_or_a_clear_error(family):
     answered = 0

@@ -16,7 +16,9 @@ def table():
 
 @pytest.mark.parametrize("shape", [(100, 15), (30, 30), (20, 200)])
 def test_pure_noise_selects_order_zero(shape):
-    assert_rate(unwarned(mo.rank, simulate.rank(*shape, order=0, trials=200, rng=1)).order == 0, 0.93)
+    assert_rate(
+        unwarned(mo.rank, simulate.rank(*shape, order=0, trials=200, rng=1)).order == 0, 0.93
+    )
 
 
 def test_a_weak_source_survives_a_jammer():
@@ -32,7 +34,9 @@ def test_a_smooth_background_is_order_zero(rng):
 
 
 def test_columns_may_have_any_units(rng):
-    X = simulate.rank(300, 15, order=3, snr_db=10, trials=100, rng=rng) * 10 ** rng.uniform(-3, 3, 15)
+    X = simulate.rank(300, 15, order=3, snr_db=10, trials=100, rng=rng) * 10 ** rng.uniform(
+        -3, 3, 15
+    )
     assert_rate(unwarned(mo.rank, X).order == 3, 0.96)
 
 
@@ -60,11 +64,15 @@ def test_variance_in_one_column_is_noise_and_is_doubted(table):
 
 @pytest.mark.parametrize("criterion", ["auto", "bic", "minka", "parallel"])
 def test_redundant_columns_are_set_aside_and_named(table, criterion):
-    frame = pd.DataFrame(table).assign(flat=3.0, empty=np.nan, again=2 * table[:, 1], total=table.sum(1))
+    frame = pd.DataFrame(table).assign(
+        flat=3.0, empty=np.nan, again=2 * table[:, 1], total=table.sum(1)
+    )
     found = doubted("columns_set_aside", mo.rank, frame, criterion=criterion)
     assert found.order == 2
     assert "'flat', 'empty', 'again', 'total'" in found.diagnostics[0].message
-    assert_allclose(found.model.denoise(frame)[:, 12], 2 * found.model.denoise(frame)[:, 1], atol=1e-9)
+    assert_allclose(
+        found.model.denoise(frame)[:, 12], 2 * found.model.denoise(frame)[:, 1], atol=1e-9
+    )
 
 
 @pytest.mark.parametrize("criterion", ["auto", "aic", "minka", "vb", "byy-ph", "tracy-widom"])
@@ -75,7 +83,9 @@ def test_noise_free_data_gives_its_exact_rank(rng, criterion, shape, dtype):
     assert mo.rank(X, criterion=criterion).order == 3
 
 
-@pytest.mark.parametrize("criterion", ["auto", "aic", "minka", "vb", "byy-p", "tracy-widom", "gavish-donoho"])
+@pytest.mark.parametrize(
+    "criterion", ["auto", "aic", "minka", "vb", "byy-p", "tracy-widom", "gavish-donoho"]
+)
 def test_an_identity_covariance_is_order_zero(criterion):
     assert mo.rank(cov=np.eye(7), n_samples=100, criterion=criterion).order == 0
 
@@ -98,7 +108,9 @@ def test_minka_chooses_as_scikit_learn():
     from sklearn.decomposition import PCA
 
     X = simulate.rank(60, 12, order=4, snr_db=1, trials=150, rng=5)
-    assert list(mo.rank(X, criterion="minka", min_order=1).order) == [PCA("mle").fit(table).n_components_ for table in X]
+    assert list(mo.rank(X, criterion="minka", min_order=1).order) == [
+        PCA("mle").fit(table).n_components_ for table in X
+    ]
 
 
 @pytest.mark.parametrize("shape", [(80, 20), (15, 60)])
@@ -113,13 +125,18 @@ def test_gavish_donoho_chooses_as_optht(shape):
 @both_kinds
 @pytest.mark.parametrize(("criterion", "level"), [("tracy-widom", 0.012), ("parallel", 0.06)])
 def test_the_tests_have_their_documented_false_alarms(criterion, level, is_complex):
-    found = mo.rank(simulate.rank(100, 20, order=0, is_complex=is_complex, trials=3000, rng=7), criterion=criterion)
+    found = mo.rank(
+        simulate.rank(100, 20, order=0, is_complex=is_complex, trials=3000, rng=7),
+        criterion=criterion,
+    )
     assert level / 10 < np.mean(found.order > 0) < 2 * level
     assert found.probabilities is None
 
 
 def test_parallel_analysis_follows_its_seed(table):
-    first, again, other = (mo.rank(table, criterion="parallel", rng=seed).scores for seed in (1, 1, 2))
+    first, again, other = (
+        mo.rank(table, criterion="parallel", rng=seed).scores for seed in (1, 1, 2)
+    )
     assert (first == again).all()
     assert (first != other).any()
 
@@ -128,13 +145,19 @@ def test_parallel_analysis_follows_its_seed(table):
 @pytest.mark.parametrize("snr_db", [0, 40])
 def test_em_reaches_the_closed_form(snr_db, is_complex):
     X = simulate.rank(100, 10, order=3, snr_db=snr_db, is_complex=is_complex, rng=8)
-    assert_allclose(mo.rank(X, criterion="bic", solver="em").scores, mo.rank(X, criterion="bic").scores, atol=1e-4)
+    assert_allclose(
+        mo.rank(X, criterion="bic", solver="em").scores,
+        mo.rank(X, criterion="bic").scores,
+        atol=1e-4,
+    )
 
 
 def test_diagonal_noise_matches_factor_analysis(rng):
     from sklearn.decomposition import FactorAnalysis
 
-    X = rng.standard_normal((2000, 2)) @ rng.standard_normal((2, 8)) + rng.standard_normal((2000, 8)) * np.linspace(0.5, 2, 8)
+    X = rng.standard_normal((2000, 2)) @ rng.standard_normal((2, 8)) + rng.standard_normal(
+        (2000, 8)
+    ) * np.linspace(0.5, 2, 8)
     found = mo.rank(X, criterion="bic", noise="diagonal")
     theirs = FactorAnalysis(2, tol=1e-9, svd_method="lapack", max_iter=10000).fit(X)
     assert found.order == 2
@@ -157,9 +180,15 @@ def test_the_model_is_the_principal_subspace(shape, is_complex):
 
 def test_logpdf_is_the_gaussian_density_of_the_observed_cells(table):
     model = mo.rank(table).model
-    covariance = model.components.T * model.powers @ model.components + np.diag(model.channel_variances)
-    assert_allclose(model.logpdf(table), stats.multivariate_normal(model.mean, covariance).logpdf(table))
-    assert model.logpdf(np.r_[np.nan, table[0, 1:]]) == pytest.approx(stats.multivariate_normal(model.mean[1:], covariance[1:, 1:]).logpdf(table[0, 1:]))
+    covariance = model.components.T * model.powers @ model.components + np.diag(
+        model.channel_variances
+    )
+    assert_allclose(
+        model.logpdf(table), stats.multivariate_normal(model.mean, covariance).logpdf(table)
+    )
+    assert model.logpdf(np.r_[np.nan, table[0, 1:]]) == pytest.approx(
+        stats.multivariate_normal(model.mean[1:], covariance[1:, 1:]).logpdf(table[0, 1:])
+    )
 
 
 def test_a_large_table_is_kept_as_its_covariance():
@@ -187,7 +216,9 @@ def test_an_accumulator_gives_the_answer_of_the_whole_covariance(offset, unit, i
 def test_an_accumulator_reads_a_memory_mapped_file(tmp_path):
     X = (100 * simulate.rank(700000, 8, order=3, rng=12)).astype("i2")
     np.save(tmp_path / "table.npy", X)
-    assert_allclose(mo.Covariance(np.load(tmp_path / "table.npy", mmap_mode="r")).covariance, np.cov(X.T))
+    assert_allclose(
+        mo.Covariance(np.load(tmp_path / "table.npy", mmap_mode="r")).covariance, np.cov(X.T)
+    )
 
 
 def test_a_refused_chunk_leaves_the_accumulator_as_it_was(table):
@@ -201,3 +232,13 @@ def test_a_refused_chunk_leaves_the_accumulator_as_it_was(table):
 @pytest.mark.parametrize(("name", "order"), [("holzinger_swineford", 3), ("bfi", 5)])
 def test_questionnaires_have_their_designed_factors(data_folder, name, order):
     assert unwarned(mo.rank, pd.read_csv(data_folder / f"{name}.csv")).order == order
+
+
+def test_a_rounded_total_is_set_aside():
+    X = simulate.rank(200, 10, order=2, snr_db=10, rng=0)
+    assert doubted("columns_set_aside", mo.rank, np.c_[X, X.sum(1)].round(2)).order == 2
+
+
+def test_repeated_rows_do_not_make_a_wide_table_exact(rng):
+    X = simulate.rank(30, 80, order=3, snr_db=20, rng=0)
+    assert mo.rank(X[rng.integers(0, 30, 30)]).order == 3

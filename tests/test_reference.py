@@ -10,19 +10,31 @@ from modelorder import reference, simulate
 from modelorder.criteria import BYY, score
 
 SERIES_CRITERIA = ["aic", "aicc", "bic", "caic", "hqc", "map", "map-hessian"]
-READINGS = [BYY(variant, form) for variant in ("o", "p", "ph") for form in ("repaired", "nearest", "literal")]
+READINGS = [
+    BYY(variant, form)
+    for variant in ("o", "p", "ph")
+    for form in ("repaired", "nearest", "literal")
+]
 
 
 def assert_same_scores(found, evidence, tolerance=1e-6):
     for name in SERIES_CRITERIA:
-        assert_allclose(unwarned(found.using, name).scores, score(name, evidence), atol=tolerance, rtol=0, err_msg=name)
+        assert_allclose(
+            unwarned(found.using, name).scores,
+            score(name, evidence),
+            atol=tolerance,
+            rtol=0,
+            err_msg=name,
+        )
 
 
 @both_kinds
 @pytest.mark.parametrize("n", [24, 101, 1000])
 @pytest.mark.parametrize("constant", [True, False])
 def test_sinusoids(n, constant, is_complex):
-    y = simulate.sinusoids(n, frequencies=[0.11, 0.23, 0.37], snr_db=[20, 15, 10], is_complex=is_complex, rng=n)
+    y = simulate.sinusoids(
+        n, frequencies=[0.11, 0.23, 0.37], snr_db=[20, 15, 10], is_complex=is_complex, rng=n
+    )
     found = unwarned(mo.sinusoids, y, criterion="map", max_order=3, trend=0 if constant else None)
     assert_same_scores(found, reference.sinusoids(y, 3, constant), 5e-3)
 
@@ -59,15 +71,21 @@ def test_regression(rng, n, intercept, is_complex):
     H = (rng.standard_normal((n, 5)) + 2) * [1, 100, 0.01, 1, 7]
     H = H + 1j * H[::-1] ** 2 if is_complex else H
     y = H[:, 0] + rng.standard_normal(n)
-    assert_same_scores(mo.regression(H, y, intercept=intercept), reference.regression(H, y, intercept))
+    assert_same_scores(
+        mo.regression(H, y, intercept=intercept), reference.regression(H, y, intercept)
+    )
 
 
 @both_kinds
 @pytest.mark.parametrize("constant", [True, False])
 @pytest.mark.parametrize("noise", [1, 1e-6], ids=["by lag products", "by reflections"])
 def test_autoregression(constant, noise, is_complex):
-    y = noise * simulate.autoregression(1500, order=3, is_complex=is_complex, rng=3) + np.sin(np.arange(1500))
-    found = unwarned(mo.autoregression, y, criterion="bic", max_order=7, trend=0 if constant else None)
+    y = noise * simulate.autoregression(1500, order=3, is_complex=is_complex, rng=3) + np.sin(
+        np.arange(1500)
+    )
+    found = unwarned(
+        mo.autoregression, y, criterion="bic", max_order=7, trend=0 if constant else None
+    )
     assert_same_scores(found, reference.autoregression(y, 7, constant), 1e-4)
 
 
@@ -79,7 +97,9 @@ def test_chirp(order, snr_db):
 
 @both_kinds
 @pytest.mark.parametrize("shape", [(40, 9), (300, 30), (500, 110)])
-@pytest.mark.parametrize("criterion", ["dnll", "aic", "aicc", "bic", "caic", "hqc", "minka", "vb", *READINGS], ids=str)
+@pytest.mark.parametrize(
+    "criterion", ["dnll", "aic", "aicc", "bic", "caic", "hqc", "minka", "vb", *READINGS], ids=str
+)
 def test_rank(criterion, shape, is_complex):
     X = simulate.rank(*shape, order=3, snr_db=[12, 8, 4], is_complex=is_complex, rng=4)
     found = unwarned(mo.rank, X, criterion=criterion, max_order=6)
@@ -97,10 +117,27 @@ def test_rank_of_a_wide_table(is_complex):
 @both_kinds
 @pytest.mark.parametrize("n", [2, 3, 8, 15, 24, 25, 70])
 def test_lane_eigenvalues_survive_ties_and_zeros(rng, n, is_complex):
-    turn = np.linalg.qr(rng.standard_normal((n, n)) + (1j * rng.standard_normal((n, n)) if is_complex else 0))[0]
-    spectra = [np.ones(n), np.arange(n, 0.0, -1), 1 + (np.arange(n) < n / 2), np.geomspace(1, 1e-6, n)]
-    matrices = [basis * values @ basis.conj().T for values in spectra for basis in (np.eye(n), np.eye(n)[::-1], turn)]
-    found = unwarned(mo.rank, cov=np.array(matrices), n_samples=1000, criterion="eigenvalue-ratio", max_order=n - 1)
+    turn = np.linalg.qr(
+        rng.standard_normal((n, n)) + (1j * rng.standard_normal((n, n)) if is_complex else 0)
+    )[0]
+    spectra = [
+        np.ones(n),
+        np.arange(n, 0.0, -1),
+        1 + (np.arange(n) < n / 2),
+        np.geomspace(1, 1e-6, n),
+    ]
+    matrices = [
+        basis * values @ basis.conj().T
+        for values in spectra
+        for basis in (np.eye(n), np.eye(n)[::-1], turn)
+    ]
+    found = unwarned(
+        mo.rank,
+        cov=np.array(matrices),
+        n_samples=1000,
+        criterion="eigenvalue-ratio",
+        max_order=n - 1,
+    )
     expected = np.repeat([values[:-1] / values[1:] for values in spectra], 3, axis=0)
     assert_allclose(found.scores[:, 1:], expected, rtol=1e-8)
 
@@ -110,5 +147,9 @@ def test_plain_em_reaches_the_fitted_model(is_complex):
     X = simulate.rank(200, 6, order=2, snr_db=[6, 2], is_complex=is_complex, rng=6)
     U, powers, noise = reference.factor_em(np.cov(X.T), 2)
     model = mo.rank(X, criterion="bic", center=True, solver="em").at(2)
-    assert_allclose(U * powers @ U.conj().T, model.components.T * model.powers @ model.components.conj(), atol=1e-6)
+    assert_allclose(
+        U * powers @ U.conj().T,
+        model.components.T * model.powers @ model.components.conj(),
+        atol=1e-6,
+    )
     assert noise == pytest.approx(model.noise_variance)

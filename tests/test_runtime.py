@@ -18,30 +18,47 @@ from modelorder._native import instruction_set, runnable_builds
 
 PRELUDE = "import numpy as np, modelorder as mo, warnings; warnings.simplefilter('ignore')\n"
 # A sanitizer's shadow memory and quarantine defeat limits on memory.
-unsanitized = pytest.mark.skipif("san" in os.environ.get("LD_PRELOAD", ""), reason="under a sanitizer")
+unsanitized = pytest.mark.skipif(
+    "san" in os.environ.get("LD_PRELOAD", ""), reason="under a sanitizer"
+)
 
 
 @pytest.mark.parametrize("build", [name for name in runnable_builds() if name != instruction_set])
 def test_the_other_instruction_sets_match_the_reference(build):
     tests = Path(__file__).with_name("test_reference.py")
-    code = f"import modelorder, pytest; modelorder.show_config(); raise SystemExit(pytest.main(['-q', {str(tests)!r}]))"
-    assert f"instruction set: {build}" in run_python(code, env=os.environ | {"MODELORDER_ISA": build})
+    code = (
+        "import modelorder, pytest; modelorder.show_config(); "
+        f"raise SystemExit(pytest.main(['-q', {str(tests)!r}]))"
+    )
+    assert f"instruction set: {build}" in run_python(
+        code, env=os.environ | {"MODELORDER_ISA": build}
+    )
 
 
 @unsanitized
 @pytest.mark.skipif(
-    platform.machine() != "x86_64" or not shutil.which("qemu-x86_64") or "baseline" not in runnable_builds(), reason="needs qemu-user and the baseline build"
+    platform.machine() != "x86_64"
+    or not shutil.which("qemu-x86_64")
+    or "baseline" not in runnable_builds(),
+    reason="needs qemu-user and the baseline build",
 )
 def test_a_processor_without_avx2_gets_the_baseline_build():
-    code = PRELUDE + "mo.show_config(); print(mo.sinusoids(mo.simulate.sinusoids(256, rng=0)).order)"
+    code = (
+        PRELUDE + "mo.show_config(); print(mo.sinusoids(mo.simulate.sinusoids(256, rng=0)).order)"
+    )
     command = ["qemu-x86_64", "-cpu", "Nehalem", sys.executable, "-c", code]
-    output = subprocess.run(command, capture_output=True, text=True, check=True, env=os.environ | {"MODELORDER_ISA": ""}).stdout
+    output = subprocess.run(
+        command, capture_output=True, text=True, check=True, env=os.environ | {"MODELORDER_ISA": ""}
+    ).stdout
     assert "instruction set: baseline (available: baseline)" in output
     assert output.endswith("3\n")
 
 
 def test_importing_needs_only_numpy():
-    code = "import sys, numpy; before = set(sys.modules); import modelorder; print(*set(sys.modules) - before)"
+    code = (
+        "import sys, numpy; before = set(sys.modules); "
+        "import modelorder; print(*set(sys.modules) - before)"
+    )
     packages = {name.partition(".")[0] for name in run_python(code).split()}
     assert packages - sys.stdlib_module_names <= {"modelorder", "numpy"}
 
@@ -55,7 +72,9 @@ def test_a_missing_optional_package_names_its_extra(monkeypatch):
 def test_python_threads_may_share_the_library_and_a_selection():
     calls = [(selector, batch, selector(batch)) for selector, batch in CASES.values()] * 4
     with ThreadPoolExecutor(4) as pool:
-        results = pool.map(lambda call: (call[0](call[1], workers=2).scores, call[2].using("caic").order), calls)
+        results = pool.map(
+            lambda call: (call[0](call[1], workers=2).scores, call[2].using("caic").order), calls
+        )
         for (scores, orders), (selector, batch, found) in zip(results, calls, strict=True):
             assert_array_equal(scores, found.scores)
             assert_array_equal(orders, selector(batch, criterion="caic").order)
@@ -110,7 +129,8 @@ import resource
 rng, peaks = np.random.default_rng(0), []
 for call in range(20000):
     y = rng.standard_normal(rng.integers(40, 400))
-    [mo.sinusoids, mo.autoregression, lambda y: mo.polynomial(None, y), lambda y: mo.rank(y[:40].reshape(8, 5))][call % 4](y).model
+    [mo.sinusoids, mo.autoregression, lambda y: mo.polynomial(None, y),
+     lambda y: mo.rank(y[:40].reshape(8, 5))][call % 4](y).model
     if call in (2000, 19999):
         peaks.append(resource.getrusage(resource.RUSAGE_SELF).ru_maxrss)
 print(peaks[1] - peaks[0])

@@ -19,9 +19,15 @@ DESIGNS = {f"{k} columns": np.c_[np.ones(60), H[:, :k]] for k in range(5)}
 CASES = {
     "sinusoids": (mo.sinusoids, simulate.sinusoids(128, order=2, snr_db=3, trials=6, rng=0)),
     "rank": (mo.rank, simulate.rank(80, 8, order=2, snr_db=12, trials=6, rng=0)),
-    "polynomial": (partial(mo.polynomial, None), simulate.polynomial(60, order=2, snr_db=10, trials=6, rng=0)[1]),
+    "polynomial": (
+        partial(mo.polynomial, None),
+        simulate.polynomial(60, order=2, snr_db=10, trials=6, rng=0)[1],
+    ),
     "autoregression": (mo.autoregression, simulate.autoregression(400, trials=6, rng=0)),
-    "vector_autoregression": (mo.vector_autoregression, simulate.vector_autoregression(300, trials=6, rng=0)),
+    "vector_autoregression": (
+        mo.vector_autoregression,
+        simulate.vector_autoregression(300, trials=6, rng=0),
+    ),
     "regression": (partial(mo.regression, H), REGRESSED),
     "chirp": (mo.chirp, simulate.chirp(64, snr_db=10, is_complex=False, trials=6, rng=0)),
     "compare": (partial(mo.compare, DESIGNS), REGRESSED),
@@ -39,21 +45,29 @@ def assert_same(found, expected):
 def test_a_healthy_call_is_right_and_raises_no_doubt(selector, batch):
     found = selector(batch[0])
     assert (found.order, type(found.order), found.diagnostics) == (2, int, ())
-    assert found.candidates[found.scores.argmin()] == found.candidates[found.probabilities.argmax()] == 2
+    assert (
+        found.candidates[found.scores.argmin()]
+        == found.candidates[found.probabilities.argmax()]
+        == 2
+    )
     assert found.probabilities.sum() == pytest.approx(1)
 
 
 @pytest.mark.parametrize(("unit", "offset"), [(1e-200, 0), (1e200, 0), (-3, 1e7)])
 @pytest.mark.parametrize("criterion", ["auto", "bic"])
 def test_units_and_offsets_change_nothing(selector, batch, unit, offset, criterion):
-    moved, plain = (unwarned(selector, data, criterion=criterion) for data in (unit * batch + offset, batch))
+    moved, plain = (
+        unwarned(selector, data, criterion=criterion) for data in (unit * batch + offset, batch)
+    )
     assert_array_equal(moved.order, plain.order)
     assert_allclose(moved.probabilities, plain.probabilities, atol=0.01)
 
 
 @pytest.mark.parametrize("criterion", ["auto", "bic"])
 def test_a_batch_equals_its_rows_whatever_the_workers(selector, batch, criterion):
-    found = unwarned(selector, batch.reshape(2, 3, *batch.shape[1:]), criterion=criterion, workers=3)
+    found = unwarned(
+        selector, batch.reshape(2, 3, *batch.shape[1:]), criterion=criterion, workers=3
+    )
     assert found.order.shape == found.scores.shape[:-1] == (2, 3)
     for i, row in enumerate(batch):
         alone = unwarned(selector, row, criterion=criterion)
@@ -72,7 +86,16 @@ def test_any_layout_gives_the_clean_answer_and_is_untouched(selector, batch):
     strided = np.repeat(whole, 2, axis=0)[::2]
     pandas = pd.Series(whole) if whole.ndim == 1 else pd.DataFrame(whole)
     expected = selector(whole)
-    for data in (whole.tolist(), whole.astype("i4"), whole.astype("f4"), whole.astype(">f8"), frozen, strided, pandas, pandas.astype("Int64")):
+    for data in (
+        whole.tolist(),
+        whole.astype("i4"),
+        whole.astype("f4"),
+        whole.astype(">f8"),
+        frozen,
+        strided,
+        pandas,
+        pandas.astype("Int64"),
+    ):
         assert_same(selector(data), expected)
         assert_array_equal(data, whole)
 
@@ -81,7 +104,11 @@ def test_every_mark_of_a_missing_value_means_the_same(selector, batch):
     holes = np.arange(batch[0].size).reshape(batch[0].shape) % 53 == 20
     with_nan = np.where(holes, np.nan, batch[0])
     pandas = (pd.Series if holes.ndim == 1 else pd.DataFrame)(with_nan).astype("Float64")
-    for data in (np.ma.masked_array(np.where(holes, -999, batch[0]), holes), pandas, np.where(holes, None, batch[0]).tolist()):
+    for data in (
+        np.ma.masked_array(np.where(holes, -999, batch[0]), holes),
+        pandas,
+        np.where(holes, None, batch[0]).tolist(),
+    ):
         assert_same(selector(data), selector(with_nan))
     assert selector(with_nan).order == 2
 
@@ -105,7 +132,10 @@ def test_a_selection_is_a_frozen_value(selector, batch):
 def test_using_is_the_same_call_under_another_rule(selector, batch, first):
     found = unwarned(selector, batch[0], criterion=first)
     for criterion in found._problem.criteria:
-        assert_same(unwarned(found.using, criterion.upper()), unwarned(selector, batch[0], criterion=criterion))
+        assert_same(
+            unwarned(found.using, criterion.upper()),
+            unwarned(selector, batch[0], criterion=criterion),
+        )
 
 
 @pytest.mark.parametrize("criterion", ["auto", "bic"])
@@ -172,7 +202,10 @@ def test_a_wrong_option_names_itself(selector, batch, options, word):
         selector(batch[0], **options)
 
 
-@pytest.mark.parametrize(("data", "word"), [(3.0, "shape"), ([], "shape"), ([["a", "b"]], "text"), ([[1, 2], [3]], "ragged")])
+@pytest.mark.parametrize(
+    ("data", "word"),
+    [(3.0, "shape"), ([], "shape"), ([["a", "b"]], "text"), ([[1, 2], [3]], "ragged")],
+)
 def test_what_is_not_data_is_refused(selector, batch, data, word):
     with pytest.raises((ValueError, TypeError), match=word):
         selector(data)

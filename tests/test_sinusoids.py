@@ -3,6 +3,7 @@ import pandas as pd
 import pytest
 from helpers import assert_calibrated, assert_rate, both_kinds, doubted, unwarned
 from numpy.testing import assert_allclose
+from scipy import signal
 
 import modelorder as mo
 from modelorder import simulate
@@ -12,7 +13,11 @@ N = np.arange(400)
 
 @pytest.fixture
 def two_tones(rng):
-    return np.cos(2 * np.pi * 0.05 * N) + 0.5 * np.cos(2 * np.pi * 0.12 * N + 1) + 0.1 * rng.standard_normal(400)
+    return (
+        np.cos(2 * np.pi * 0.05 * N)
+        + 0.5 * np.cos(2 * np.pi * 0.12 * N + 1)
+        + 0.1 * rng.standard_normal(400)
+    )
 
 
 def assert_lines(found, frequencies, tolerance=3e-4):
@@ -22,7 +27,9 @@ def assert_lines(found, frequencies, tolerance=3e-4):
 @both_kinds
 @pytest.mark.parametrize("correlation", [0, 0.9])
 def test_pure_noise_selects_order_zero(is_complex, correlation):
-    y = simulate.sinusoids(200, order=0, correlation=correlation, is_complex=is_complex, trials=400, rng=0)
+    y = simulate.sinusoids(
+        200, order=0, correlation=correlation, is_complex=is_complex, trials=400, rng=0
+    )
     assert_rate(unwarned(mo.sinusoids, y).order == 0, 0.985)
 
 
@@ -33,7 +40,10 @@ def test_flicker_noise_holds_no_tones(rng):
 
 @pytest.mark.parametrize(("n", "order", "snr_db"), [(64, 12, 15), (1024, 80, -2), (4096, 300, -8)])
 def test_a_dense_comb_is_found(n, order, snr_db):
-    assert unwarned(mo.sinusoids, simulate.sinusoids(n, order=order, snr_db=snr_db, rng=1)).order == order
+    assert (
+        unwarned(mo.sinusoids, simulate.sinusoids(n, order=order, snr_db=snr_db, rng=1)).order
+        == order
+    )
 
 
 @both_kinds
@@ -41,7 +51,9 @@ def test_the_lines_reproduce_the_fit(is_complex):
     y = 7 + simulate.sinusoids(300, snr_db=[20, 10, 0], is_complex=is_complex, rng=2)
     model = mo.sinusoids(y, fs=50).model
     s = np.arange(300)[:, None] / 50 - model.epoch
-    lines = (model.amplitudes * np.exp(1j * (2 * np.pi * model.frequencies * s + model.phases))).sum(1)
+    lines = (
+        model.amplitudes * np.exp(1j * (2 * np.pi * model.frequencies * s + model.phases))
+    ).sum(1)
     assert_allclose(model.offset + (lines if is_complex else lines.real), model.fitted, atol=1e-9)
     assert_allclose(model.fitted + model.residuals, y)
     assert model.epoch == pytest.approx(299 / 100)
@@ -51,7 +63,9 @@ def test_the_lines_reproduce_the_fit(is_complex):
 @pytest.mark.parametrize("correlation", [0, 0.8])
 @pytest.mark.parametrize("missing", [0, 0.02, 0.3])
 def test_standard_errors_are_right(rng, correlation, missing):
-    y = simulate.sinusoids(400, order=0, correlation=correlation, trials=150, rng=rng) + 2 * np.cos(0.7 * (N - 199.5) + 1)
+    y = simulate.sinusoids(400, order=0, correlation=correlation, trials=150, rng=rng) + 2 * np.cos(
+        0.7 * (N - 199.5) + 1
+    )
     y[rng.random(y.shape) < missing] = np.nan
     models = [row.model for row in unwarned(mo.sinusoids, y) if row.order == 1]
     assert len(models) > 140
@@ -71,7 +85,11 @@ def test_named_criteria_stop_five_orders_past_their_best(two_tones):
 
 
 def test_noise_free_tones_are_exact():
-    assert_lines(mo.sinusoids(3 * np.cos(0.2 * np.pi * N) + np.cos(0.201 * np.pi * N + 2)), [0.1, 0.1005], 1e-10)
+    assert_lines(
+        mo.sinusoids(3 * np.cos(0.2 * np.pi * N) + np.cos(0.201 * np.pi * N + 2)),
+        [0.1, 0.1005],
+        1e-10,
+    )
 
 
 @pytest.mark.parametrize("y", [np.zeros(50), np.full(50, 0.1), 3.0 * N, np.zeros(50, complex)])
@@ -116,29 +134,42 @@ def test_sigma_weights_samples_up_to_a_factor(rng):
     y = 0.2 * np.cos(2 * np.pi * 1.7 * t) + sigma * rng.standard_normal(200)
     found = mo.sinusoids(y, t=t, sigma=sigma, band=(0, 3))
     assert_lines(found, [1.7], 3e-3)
-    assert_allclose(mo.sinusoids(y, t=t, sigma=sigma / 50, band=(0, 3)).model.frequency_errors, found.model.frequency_errors, rtol=1e-4)
+    assert_allclose(
+        mo.sinusoids(y, t=t, sigma=sigma / 50, band=(0, 3)).model.frequency_errors,
+        found.model.frequency_errors,
+        rtol=1e-4,
+    )
 
 
 def test_an_alias_that_fits_as_well_is_named(rng):
     t = np.sort(rng.choice(300, 100, replace=False) + rng.normal(0, 0.004, 100))
     y = np.cos(2 * np.pi * 0.31 * t) + 0.5 * rng.standard_normal(100)
     found = doubted("alias", mo.sinusoids, y, t=t, band=(0, 0.9))
-    assert ("0.69" in found.diagnostics[0].message or "0.68" in found.diagnostics[0].message) and found.order == 1  # noqa: PT018
+    assert "0.69" in found.diagnostics[0].message or "0.68" in found.diagnostics[0].message
+    assert found.order == 1
 
 
 @both_kinds
 def test_damped_lines_have_rates_and_errors(is_complex):
     line = 20 * np.exp((0.9j - 0.02) * N)
-    y = simulate.sinusoids(400, order=0, is_complex=is_complex, trials=100, rng=3) + (line if is_complex else line.real)
+    y = simulate.sinusoids(400, order=0, is_complex=is_complex, trials=100, rng=3) + (
+        line if is_complex else line.real
+    )
     models = [row.model for row in mo.sinusoids(y, damped=True) if row.order == 1]
     assert_calibrated([(m.dampings - 0.02) / m.damping_errors for m in models])
-    assert_calibrated([(m.damping_ratios - 0.02 / np.hypot(0.02, 0.9)) / m.damping_ratio_errors for m in models])
+    assert_calibrated(
+        [(m.damping_ratios - 0.02 / np.hypot(0.02, 0.9)) / m.damping_ratio_errors for m in models]
+    )
     assert np.mean([m.initial_amplitudes for m in models]) == pytest.approx(20, rel=0.01)
 
 
 @pytest.mark.parametrize(
     "line",
-    [np.exp(-N / 50) * np.cos(N), np.cos(N + 3 * np.pi * (N / 400) ** 2), (1 + N / 800) * np.cos(N) / 1.5],
+    [
+        np.exp(-N / 50) * np.cos(N),
+        np.cos(N + 3 * np.pi * (N / 400) ** 2),
+        (1 + N / 800) * np.cos(N) / 1.5,
+    ],
     ids=["decay", "sweep", "ramp"],
 )
 def test_a_drifting_line_is_reported_once(rng, line):
@@ -156,12 +187,19 @@ def test_wild_samples_are_set_aside_and_named(two_tones):
 
 
 def test_the_start_of_a_decay_is_not_wild(rng):
-    assert mo.sinusoids(100 * np.exp(-N / 5) * np.cos(N) + 0.1 * rng.standard_normal(400), damped=True).order == 1
+    assert (
+        mo.sinusoids(
+            100 * np.exp(-N / 5) * np.cos(N) + 0.1 * rng.standard_normal(400), damped=True
+        ).order
+        == 1
+    )
 
 
 def test_harmonics_and_sums_are_labelled(rng):
     a, b = 0.5, 0.21
-    y = sum(size * np.cos(w * N) for size, w in [(5, a), (4, b), (3, 2 * a), (2, a + b), (1, a - b)])
+    y = sum(
+        size * np.cos(w * N) for size, w in [(5, a), (4, b), (3, 2 * a), (2, a + b), (1, a - b)]
+    )
     model = mo.sinusoids(y + 0.1 * rng.standard_normal(400)).model
     assert model.relations == ("f1", "f2", "2 f1", "f1 + f2", "f1 - f2")
     assert "2 independent frequencies, 5 lines" in repr(model)
@@ -174,7 +212,9 @@ def test_known_frequencies_are_picked_by_name(two_tones):
 
 
 def test_an_unresolved_pair_of_known_frequencies_is_doubted(two_tones):
-    found = doubted("unresolved", mo.sinusoids, two_tones, frequencies={"a": 0.05, "b": 0.0503, "c": 0.12})
+    found = doubted(
+        "unresolved", mo.sinusoids, two_tones, frequencies={"a": 0.05, "b": 0.0503, "c": 0.12}
+    )
     assert "a from b" in found.diagnostics[0].message
 
 
@@ -187,6 +227,32 @@ def test_co2_has_a_yearly_cycle_and_its_harmonics():
 
 
 def test_a_year_of_tide_has_each_main_line_once(data_folder):
-    level = pd.read_csv(data_folder / "tide_honolulu_2010.csv", index_col="time", parse_dates=True).level_mm
+    level = pd.read_csv(
+        data_folder / "tide_honolulu_2010.csv", index_col="time", parse_dates=True
+    ).level_mm
     periods = 1 / unwarned(mo.sinusoids, level, time_unit="h").model.frequencies
     assert_allclose(periods[:7], [12.421, 23.934, 25.819, 12.0, 24.066, 12.658, 11.967], atol=0.005)
+
+
+def test_filtered_noise_has_no_lines(rng):
+    noise = signal.lfilter(*signal.ellip(6, 0.1, 60, 0.8), rng.standard_normal((100, 1500)))
+    assert_rate(unwarned(mo.sinusoids, noise[:, 500:]).order == 0, 0.96)
+
+
+def test_a_line_beyond_the_band_leaves_no_alias_in_jittered_times(rng):
+    for _ in range(10):
+        t = np.sort(rng.choice(600, 150, replace=False) + rng.normal(0, 0.1, 150))
+        y = 10 * np.cos(2 * np.pi * 1.31 * t) + rng.standard_normal(150)
+        assert mo.sinusoids(y, t=t, band=(0, 0.5)).order == 0
+
+
+def test_a_tone_that_is_switched_on_is_one_line(rng):
+    steps = np.arange(1000)
+    y = np.cos(0.6 * steps) * (steps > 400) + 0.1 * rng.standard_normal(1000)
+    assert doubted("drifting_line", mo.sinusoids, y).order == 1
+
+
+def test_an_unlisted_line_does_not_hide_a_known_one(rng):
+    y = np.cos(2 * np.pi * 0.11 * N) + 30 * np.cos(2 * np.pi * 0.2035 * N)
+    found = mo.sinusoids(y + 0.2 * rng.standard_normal(400), frequencies=[0.11, 0.22, 0.33])
+    assert list(found.model.frequencies) == [0.11]

@@ -32,5 +32,7 @@ def test_pendigits_are_classified(data_folder, criterion, least):
     data = pd.read_csv(data_folder / "pendigits.csv")
     train = data.groupby("digit").sample(100, random_state=0)
     test = data.drop(train.index)
-    classifier = SubspaceClassifier(criterion, max_components=14).fit(train.drop(columns="digit"), train.digit)
+    classifier = SubspaceClassifier(criterion, max_components=14).fit(
+        train.drop(columns="digit"), train.digit
+    )
     assert np.mean(classifier.predict(test.drop(columns="digit")) == test.digit) > least

@@ -35,7 +35,9 @@ def test_rates_and_counts_agree():
 
 def test_intervals_are_wilsons():
     low, high = made_up([[0.2, 0.4], [0.6, 0.8], [0.9, 1]]).interval()
-    assert_allclose([low[0, 1, 0], high[0, 1, 0]], stats.binomtest(60, 100).proportion_ci(method="wilson"))
+    assert_allclose(
+        [low[0, 1, 0], high[0, 1, 0]], stats.binomtest(60, 100).proportion_ci(method="wilson")
+    )
 
 
 def test_samples_needed_and_indifference_interpolate():
@@ -57,8 +59,15 @@ def test_threads_and_processes_change_nothing():
 def test_dask_changes_nothing():
     from distributed import Client, LocalCluster
 
-    options = {"host": "127.0.0.1", "dashboard_address": None, "scheduler_kwargs": {"dashboard_address": "127.0.0.1:0", "dashboard": False}}
-    with LocalCluster(n_workers=2, threads_per_worker=1, **options) as cluster, Client(cluster) as client:
+    options = {
+        "host": "127.0.0.1",
+        "dashboard_address": None,
+        "scheduler_kwargs": {"dashboard_address": "127.0.0.1:0", "dashboard": False},
+    }
+    with (
+        LocalCluster(n_workers=2, threads_per_worker=1, **options) as cluster,
+        Client(cluster) as client,
+    ):
         assert_array_equal(run(executor=client.get_executor()).chosen, run().chosen)
 
 
@@ -67,12 +76,36 @@ def test_a_users_own_generator_and_truth(capsys):
         x = rng.uniform(0, 1, 30)
         return x, slope * x + rng.standard_normal(30)
 
-    result = mo.study(mo.polynomial, line, {"slope": [0, 50]}, truth=lambda slope: int(slope > 0), trials=40, progress=True)
+    result = mo.study(
+        mo.polynomial,
+        line,
+        {"slope": [0, 50]},
+        truth=lambda slope: int(slope > 0),
+        trials=40,
+        progress=True,
+    )
     assert result.right[0].min() > 0.75
     assert "2/2" in capsys.readouterr().err
 
 
-@pytest.mark.parametrize("family", ["sinusoids", "rank", "polynomial", "regression", "autoregression", "vector_autoregression", "chirp"])
+@pytest.mark.parametrize(
+    "family",
+    [
+        "sinusoids",
+        "rank",
+        "polynomial",
+        "regression",
+        "autoregression",
+        "vector_autoregression",
+        "chirp",
+    ],
+)
 def test_every_generator_gives_the_order_asked_for(family):
-    result = mo.study(getattr(mo, family), getattr(simulate, family), {"n_samples": 400, "order": [0, 1, 3]}, criteria="auto", trials=20)
+    result = mo.study(
+        getattr(mo, family),
+        getattr(simulate, family),
+        {"n_samples": 400, "order": [0, 1, 3]},
+        criteria="auto",
+        trials=20,
+    )
     assert result.right.min() >= 0.8

@@ -32,7 +32,11 @@ def test_an_index_is_the_time_axis_and_dropped_rows_are_gaps(index, unit, freque
 
 
 def test_an_even_integer_index_is_sample_order():
-    assert_allclose(mo.sinusoids(pd.Series(Y, np.arange(240) * 5 + 1900), fs=12).model.frequencies, [1], rtol=1e-4)
+    assert_allclose(
+        mo.sinusoids(pd.Series(Y, np.arange(240) * 5 + 1900), fs=12).model.frequencies,
+        [1],
+        rtol=1e-4,
+    )
 
 
 def test_a_frames_columns_are_its_series_and_keep_their_labels():
@@ -42,7 +46,11 @@ def test_a_frames_columns_are_its_series_and_keep_their_labels():
 
 
 def test_xarray_finds_its_time_axis_or_takes_its_name():
-    cube = xr.DataArray(np.tile(Y[:, None, None], (2, 3)), dims=("time", "y", "x"), coords={"time": pd.date_range("2024", periods=240)})
+    cube = xr.DataArray(
+        np.tile(Y[:, None, None], (2, 3)),
+        dims=("time", "y", "x"),
+        coords={"time": pd.date_range("2024", periods=240)},
+    )
     for options in ({}, {"axis": "time"}):
         found = mo.sinusoids(cube, time_unit="D", **options)
         assert found.shape == (2, 3)

@@ -49,7 +49,8 @@ py::dict polynomial(const py::array& x, const py::array& y, const Sigma& sigma, 
         y, sigma, run,
         [&](Context& context, Weighting weighting) {
           return PolynomialDesign<Scalar>(context, points.vector(), std::move(weighting),
-                                          std::max<Index>(max_degree, 0), extend || white_prior < 1);
+                                          std::max<Index>(max_degree, 0),
+                                          extend || white_prior < 1);
         },
         [&](Context& context, const PolynomialDesign<Scalar>& design, VecRef<Scalar> row) {
           return polynomial_evidence<Scalar>(context, design, row, options);
@@ -110,10 +111,11 @@ py::dict regression_fit(const py::array& columns, const py::array& y, const Sigm
   return with_scalar(y, [&](auto zero) {
     using Scalar = decltype(zero);
     using Fit = RegressionFit<Scalar>;
-    const auto all =
-        with_regression<Scalar>(columns, y, sigma, intercept, precision, run,
-                                [&](Context& context, const RegressionDesign<Scalar>& design,
-                                   VecRef<Scalar> row) { return design.fit(context, row, correlation); });
+    const auto all = with_regression<Scalar>(
+        columns, y, sigma, intercept, precision, run,
+        [&](Context& context, const RegressionDesign<Scalar>& design, VecRef<Scalar> row) {
+          return design.fit(context, row, correlation);
+        });
     return py::dict("coefficients"_a = stack(all, &Fit::coefficients),
                     "errors"_a = stack(all, &Fit::errors),
                     "noise_deviation"_a = stack(all, &Fit::noise_deviation));
@@ -121,10 +123,10 @@ py::dict regression_fit(const py::array& columns, const py::array& y, const Sigm
 }
 
 py::dict autoregression(const py::array& y, int method, std::pair<Index, Index> degrees,
-                        Index min_lag, Index max_lag, bool flexible, Index reach, bool tame, double precision,
-                        const Run& run) {
-  const LagOptions options{Method(method), degrees.first, degrees.second, min_lag,
-                           max_lag,        flexible,      reach, tame, precision};
+                        Index min_lag, Index max_lag, bool flexible, Index reach, bool tame,
+                        double precision, const Run& run) {
+  const LagOptions options{Method(method), degrees.first, degrees.second, min_lag,  max_lag,
+                           flexible,       reach,         tame,           precision};
   const std::vector<AutoregressionEvidence> all = with_scalar(y, [&](auto zero) {
     const View<decltype(zero)> series(y, 3);
     return each_row(run, series.shape[0], [&](Context& context, Index row) {

@@ -75,7 +75,8 @@ py::dict count_sources_in(const py::array& values, const std::optional<py::array
   return py::dict(
       "scores"_a = stack(all, &Answer::scores, kInfinity),
       "n_detectable"_a = stack(all, &Answer::n_detectable),
-      "dimension"_a = stack(all, &Answer::dimension), "count_if_equal"_a = stack(all, &Answer::count_if_equal),
+      "dimension"_a = stack(all, &Answer::dimension),
+      "count_if_equal"_a = stack(all, &Answer::count_if_equal),
       "noise"_a = stack(all, &Answer::noise), "deviations"_a = stack(all, &Answer::deviations),
       "correlation"_a = stack(all, &Answer::correlation),
       "weights"_a = stack(all, &Answer::weights), "set_aside"_a = stack(all, &Answer::set_aside),

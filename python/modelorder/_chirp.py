@@ -153,8 +153,10 @@ class ChirpProblem(Problem):
             "structure_left",
             leftover,
             lambda row: (
-                f"One chirp of constant amplitude explains {explained[row]:.0%} of the energy, and what is "
-                "left is not white noise; isolate one component, or a stretch of the record, or raise max_order."
+                f"One chirp of constant amplitude explains {explained[row]:.0%} of the energy, and "
+                "what is "
+                "left is not white noise; isolate one component, or a stretch of the record, or "
+                "raise max_order."
             ),
         )
         if self.highest(_CUBIC) < _CUBIC:
@@ -202,7 +204,8 @@ def _bounds(bounds: Any, step: float) -> Array:
         return np.empty((0, 2))
     if not np.iterable(bounds) or any(np.isscalar(pair) for pair in bounds):
         raise TypeError(
-            f"bounds={bounds!r} must hold a (low, high), or None, for each phase coefficient in turn."
+            f"bounds={bounds!r} must hold a (low, high), or None, for each phase coefficient in "
+            "turn."
         )
     limits = np.array(
         [(np.nan, np.nan) if pair is None else interval("bounds", pair) for pair in bounds]
@@ -211,7 +214,8 @@ def _bounds(bounds: Any, step: float) -> Array:
     limits *= step ** np.arange(1.0, len(limits) + 1)[:, None]
     if (abs(limits) > 1e6).any():
         raise ValueError(
-            f"bounds={bounds!r} reaches far beyond the sampling rate; use finite ends, or None for no bound."
+            f"bounds={bounds!r} reaches far beyond the sampling rate; use finite ends, or None for "
+            "no bound."
         )
     return limits
 
@@ -247,13 +251,16 @@ def chirp(
     fs : float, optional
         The sampling rate.
     t0 : float, optional
-        The first sample's time, in samples, or seconds with `fs`. By default time is centred, or is that of a float index.
+        The first sample's time, in samples, or seconds with `fs`. By default time is centred, or
+        is that of a float index.
     bounds : sequence of (low, high) or None, optional
         The range to search for each phase coefficient in turn, in radians and the same time.
     trend : "auto", None or int
-        The degree of a polynomial trend. ``"auto"`` is a constant for real data, and none for complex.
+        The degree of a polynomial trend. ``"auto"`` is a constant for real data, and none for
+        complex.
     min_order, max_order : int
-        Bounds on the degree: by default 3, at most 8. Degrees above 3 are refined from the one below.
+        Bounds on the degree: by default 3, at most 8. Degrees above 3 are refined from the one
+        below.
     axis, workers, on_invalid, progress
         For batches, as in `sinusoids`. Workers also share the grid of a single record.
 

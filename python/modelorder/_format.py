@@ -27,9 +27,10 @@ class Table(NamedTuple):
 def _number(value: Any, error: float | None = None) -> str:
     if not isinstance(value, float | complex | np.inexact):
         return str(value)
-    if error is None or not 0 < error < math.inf or not 0 < abs(value) < math.inf:
+    size = math.hypot(value.real, value.imag)
+    if error is None or not 0 < error < math.inf or not 0 < size < math.inf:
         return f"{value:.6g}"
-    digits = math.floor(math.log10(abs(value))) - math.floor(math.log10(error)) + 2
+    digits = math.floor(math.log10(size)) - math.floor(math.log10(error)) + 2
     return f"{value:#.{min(max(digits, 2), 12)}g}".rstrip(".") + f" ± {error:.2g}"
 
 
@@ -109,7 +110,8 @@ def _is_single(found: Selection) -> bool:
 def one_line(found: Selection) -> str:
     if not _is_single(found):
         orders = found._outcome.order
-        answer = f"shape={found.shape}, orders={f'{orders.min()}..{orders.max()}' if len(orders) else None}"
+        extent = f"{orders.min()}..{orders.max()}" if len(orders) else None
+        answer = f"shape={found.shape}, orders={extent}"
     else:
         answer = (
             f"best={found.best!r}" if found._problem.family == "compare" else f"order={found.order}"

@@ -96,10 +96,15 @@ def numeric(values: Any, name: str) -> tuple[Array, float]:
         except ValueError:
             raise ValueError(f"{name} is ragged; pad its rows to one length with NaN.") from None
     if values.size > _LARGEST:
-        raise ValueError(f"{name} has {values.size} entries, over the limit of {_LARGEST}; pass it in parts, or a table through mo.Covariance.")
-    if (values.dtype is _REAL or values.dtype is _COMPLEX) and values.flags.aligned:
-        if values.dtype is _REAL or not any(stride % 16 for stride in values.strides):
-            return values, _EPSILON
+        raise ValueError(
+            f"{name} has {values.size} entries, over the limit of {_LARGEST}; pass it in parts, or "
+            "a table through mo.Covariance."
+        )
+    if values.flags.aligned and (
+        values.dtype is _REAL
+        or (values.dtype is _COMPLEX and not any(stride % 16 for stride in values.strides))
+    ):
+        return values, _EPSILON
     kind = values.dtype.kind
     if kind == "O":
         return _from_objects(values, name), _EPSILON
@@ -170,7 +175,9 @@ def series(y: Any, axis: Any, length: int | None = None, longest: int = _LONGEST
     """
     name = "y"
     if max(getattr(y, "shape", None) or (0,)) > longest:
-        raise ValueError(f"y has shape {y.shape}, and the limit is {longest} samples; split or decimate it.")
+        raise ValueError(
+            f"y has shape {y.shape}, and the limit is {longest} samples; split or decimate it."
+        )
     values, precision = numeric(y, name)
     if values.ndim == 0 or values.size == 0:
         raise ValueError(
@@ -193,7 +200,10 @@ def tables(x: Any, axis: Any, name: str, widest: int) -> Data:
     """One table or a batch, as (tables, observations, columns). May share the caller's memory."""
     shape = getattr(x, "shape", ())
     if len(shape) > 1 and min(shape[-2:]) > widest:
-        raise ValueError(f"{name} has shape {shape}, and the limit on its shorter side is {widest}; pass fewer rows or columns.")
+        raise ValueError(
+            f"{name} has shape {shape}, and the limit on its shorter side is {widest}; pass fewer "
+            "rows or columns."
+        )
     values, precision = numeric(x, name)
     if values.ndim < 2 or values.size == 0:
         raise ValueError(

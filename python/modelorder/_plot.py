@@ -12,7 +12,6 @@ from ._chirp import ChirpModel
 from ._compare import ComparedModel
 from ._format import excess, order_labels, side_by_side
 from ._input import Array
-from ._model import SeriesModel
 from ._options import optional
 from ._polynomial import PolynomialModel
 from ._rank import RankModel
@@ -88,7 +87,9 @@ def _thinned(x: Array, y: Array) -> tuple[Array, Array]:
     width = 2 * len(x) // _MOST_POINTS
     if width < 3:
         return x, y
-    stretches = np.nan_to_num(y[: len(y) // width * width], nan=np.nanmean(y)).reshape(-1, width)
+    stretches = np.nan_to_num(y[: len(y) // width * width], nan=float(np.nanmean(y))).reshape(
+        -1, width
+    )
     places = (
         np.sort(np.c_[stretches.argmin(1), stretches.argmax(1)])
         + width * np.arange(len(stretches))[:, None]
@@ -131,7 +132,7 @@ def _amplitude_spectrum(offsets: Array, values: Array, reach: float) -> tuple[Ar
 
 
 @singledispatch
-def _view(model: SeriesModel, ax: Any) -> None:
+def _view(model: Any, ax: Any) -> None:
     _fit_with_residuals(ax, np.arange(len(model._y)), model._y, model.fitted, "sample")
 
 

@@ -64,7 +64,7 @@ class Outcome(NamedTuple):
 
 class Doubt(NamedTuple):
     code: str
-    rows: Array  # which rows it concerns
+    rows: Any  # a flag for each row: whether it is concerned
     describe: Callable[[int], str]
 
 
@@ -117,7 +117,8 @@ class Problem(ABC):
                 "at_max_order",
                 (outcome.order == last) & (last < limit),
                 lambda _: (
-                    f"The order chosen, {last}, is the highest tried, so the true one may be higher; "
+                    f"The order chosen, {last}, is the highest tried, so the true one may be "
+                    "higher; "
                     + (
                         "raise max_order."
                         if outcome.criterion == "auto"

@@ -38,7 +38,8 @@ def design_matrix(values: Any, name: str) -> tuple[Array, float]:
     matrix, precision = numeric(values, name)
     if matrix.ndim not in (1, 2) or matrix.size == 0:
         raise ValueError(
-            f"{name} has shape {matrix.shape}; pass a row for each sample and a column for each term."
+            f"{name} has shape {matrix.shape}; pass a row for each sample and a column for each "
+            "term."
         )
     if np.isinf(matrix).any():
         raise ValueError(f"{name} {HOLDS_INFINITY}.")
@@ -94,7 +95,8 @@ class RegressionModel(SeriesModel):
         count = len(self.coefficients)
         if matrix.ndim == 0 or matrix.shape[-1] < count:
             raise ValueError(
-                f"H has shape {matrix.shape}; pass at least the {count} columns that the model uses."
+                f"H has shape {matrix.shape}; pass at least the {count} columns that the model "
+                "uses."
             )
         return np.asarray(matrix[..., :count] @ self.coefficients + self.intercept)
 
@@ -120,7 +122,7 @@ class RegressionProblem(Problem):
         self.design, self.names, self.ends = design, names, ends
         self.intercept, self.precision = intercept, precision
 
-    def _arguments(self, order: int) -> tuple[Any, ...]:
+    def _arguments(self, order: int) -> tuple[Array, Array, Array | None, bool, float]:
         columns = self.design[:, : self.ends[order]]
         return columns, self.data["y"], self.data.get("sigma"), self.intercept, self.precision
 
@@ -147,7 +149,8 @@ class RegressionProblem(Problem):
                 "dependent_columns",
                 dependent[:, 0] >= 0,
                 lambda row: (
-                    f"Column {listed([repr(self.names[j]) for j in dependent[row] if j >= 0])} of H "
+                    f"Column {listed([repr(self.names[j]) for j in dependent[row] if j >= 0])} of "
+                    "H "
                     f"adds nothing to those before it; {remedy}"
                 ),
             )
@@ -188,7 +191,8 @@ def _group_ends(groups: Any, n_columns: int) -> list[int]:
             if len(runs) == len(set(items)):
                 return [0, *np.cumsum(runs).tolist()]
     raise ValueError(
-        f"groups={groups!r} does not divide the {n_columns} columns of H; pass one size that divides them, "
+        f"groups={groups!r} does not divide the {n_columns} columns of H; pass one size that "
+        "divides them, "
         "sizes that add up to them, or a label for each column with each group's columns together."
     )
 
@@ -217,7 +221,8 @@ def regression(
     y : array_like, shape (..., N)
         Real or complex values. A batch shares one factorisation of `H`.
     criterion : str or callable
-        ``"auto"`` allows for noise that is correlated from row to row. ``"map"`` is eq. 27 of Djuric (1998) and ``"map-hessian"`` eq. 14. Both use the columns as
+        ``"auto"`` allows for noise that is correlated from row to row. ``"map"`` is eq. 27 of
+        Djuric (1998) and ``"map-hessian"`` eq. 14. Both use the columns as
         given, so multiplying a column by 10 makes it cost ln 10 more; the second depends on the
         units of `y` too. ``"auto"`` and the classical criteria depend on neither.
     groups : int or sequence, optional

@@ -108,12 +108,12 @@ class Selection:
 
     @cached_property
     def scores(self) -> Array:
-        """Nats on the scale of ``-ln L``, shape (..., K); under a test or threshold, its statistic."""
+        """Nats on the scale of ``-ln L``, shape (..., K); for a test, its statistic."""
         return self._spread(self._outcome.scores, np.inf)
 
     @cached_property
     def probabilities(self) -> Array | None:
-        """The posterior weight of each candidate, shape (..., K); None under a test or threshold."""
+        """Each candidate's posterior weight, shape (..., K); None under a test or threshold."""
         if self._outcome.is_test:
             return None
         scores = self._outcome.scores
@@ -245,7 +245,10 @@ def _describe(doubt: Doubt, layout: Layout) -> Diagnostic:
     message = doubt.describe(row)
     if layout.shape:
         place = row if layout.valid is None else int(np.flatnonzero(layout.valid)[row])
-        message = f"In {doubt.rows.sum()} of {len(doubt.rows)} rows, first at {layout.name(place)}: {message}"
+        message = (
+            f"In {doubt.rows.sum()} of {len(doubt.rows)} rows, "
+            f"first at {layout.name(place)}: {message}"
+        )
     return Diagnostic(doubt.code, message)
 
 

@@ -157,7 +157,8 @@ def _index_times(index: Any, name: str) -> Any:
         if len(steps) and (steps[0] == 0 or (steps != steps[0]).any()):
             raise ValueError(
                 f"the integer index of {name} is not evenly spaced, so samples were either lost or "
-                f"filtered out. If it counts samples, pass {name}.set_axis({name}.index.astype(float)) to "
+                "filtered out. If it counts samples, pass "
+                f"{name}.set_axis({name}.index.astype(float)) to "
                 f"keep the gaps; if it means nothing, pass {name}.to_numpy()."
             )
         return None
@@ -183,7 +184,8 @@ def read_times(
         values = values.flatten()
     if unit != "s" and clock.origin is None:
         raise ValueError(
-            f"time_unit={unit!r} applies to dates and durations; omit it, or convert the times with pandas.to_datetime."
+            f"time_unit={unit!r} applies to dates and durations; omit it, or convert the times "
+            "with pandas.to_datetime."
         )
     return values, clock
 
@@ -193,7 +195,10 @@ def _find_grid(offsets: Array) -> tuple[float, Array, float]:
     steps = np.diff(offsets)
     least = steps[steps > 0].min()
     # A grid that is nearly empty is chance, unless most neighbours are a single step apart.
-    if least * len(offsets) < (_LEAST_FILLED if np.median(steps) > 1.5 * least else _BURSTS) * offsets[-1]:
+    if (
+        least * len(offsets)
+        < (_LEAST_FILLED if np.median(steps) > 1.5 * least else _BURSTS) * offsets[-1]
+    ):
         return 1.0, offsets, np.inf
     guess = steps[(steps > 0) & (steps < 1.5 * least)].mean()
     cells = np.zeros(len(offsets))
@@ -214,7 +219,8 @@ def time_axis(
     if fs is not None:
         source = "t" if t is not None else f"the time index of {of}"
         raise ValueError(
-            f"fs and {source} both give the sampling; drop fs, or pass the bare values with fs alone."
+            f"fs and {source} both give the sampling; drop fs, or pass the bare values with fs "
+            "alone."
         )
     order = None
     if not (times[1:] >= times[:-1]).all():
@@ -241,7 +247,8 @@ def stepped_axis(data: Data, fs: Any = None, of: str = "y") -> Axis:
         return axis
     if not axis.has_nyquist:
         raise ValueError(
-            f"the times of {of} lie on no even grid; resample it, or pass {of}.to_numpy() to use sample order."
+            f"the times of {of} lie on no even grid; resample it, or pass {of}.to_numpy() to use "
+            "sample order."
         )
     cells = np.rint(axis.offsets)
     if (cells[1:] == cells[:-1]).any():

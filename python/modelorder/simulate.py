@@ -68,7 +68,8 @@ def _amplitudes(snr_db: ArrayLike, order: int) -> Array:
     decibels = real(snr_db, "snr_db")
     if decibels.shape not in ((), (order,)):
         raise ValueError(
-            f"snr_db has shape {decibels.shape}; pass one figure, or one for each of the {order} components."
+            f"snr_db has shape {decibels.shape}; pass one figure, or one for each of the {order} "
+            "components."
         )
     return np.broadcast_to(10 ** (decibels / 20), order)
 
@@ -80,9 +81,16 @@ def _order(order: int, most: int) -> int:
 
 
 def sinusoids(
-    n_samples: int, *, order: int = 3, snr_db: ArrayLike = 0, frequencies: ArrayLike | None = None, correlation: float = 0,
-    is_complex: bool = False, trials: int | None = None, rng: Any = None,
-) -> Array:  # fmt: skip
+    n_samples: int,
+    *,
+    order: int = 3,
+    snr_db: ArrayLike = 0,
+    frequencies: ArrayLike | None = None,
+    correlation: float = 0,
+    is_complex: bool = False,
+    trials: int | None = None,
+    rng: Any = None,
+) -> Array:
     """Tones of random phase in AR(1) noise of the given `correlation`, shape (..., N).
 
     Unless `frequencies` are given, in cycles per sample, they are drawn at least two bins apart.
@@ -110,9 +118,15 @@ def sinusoids(
 
 
 def rank(
-    n_samples: int, n_channels: int = 15, *, order: int = 5, snr_db: ArrayLike = 0, is_complex: bool = False,
-    trials: int | None = None, rng: Any = None,
-) -> Array:  # fmt: skip
+    n_samples: int,
+    n_channels: int = 15,
+    *,
+    order: int = 5,
+    snr_db: ArrayLike = 0,
+    is_complex: bool = False,
+    trials: int | None = None,
+    rng: Any = None,
+) -> Array:
     """Tu and Xu's factor model, shape (..., N, n): sources along random orthogonal directions.
 
     Their SNR, gamma, is ``1 + 10 ** (snr_db / 10)``.
@@ -132,9 +146,16 @@ def rank(
 
 
 def line_array(
-    n_samples: int, n_sensors: int = 8, *, angles: Sequence[float] = (-20, 10, 30), snr_db: ArrayLike = 0, coherent: bool = False,
-    spacing: float = 0.5, trials: int | None = None, rng: Any = None,
-) -> Array:  # fmt: skip
+    n_samples: int,
+    n_sensors: int = 8,
+    *,
+    angles: Sequence[float] = (-20, 10, 30),
+    snr_db: ArrayLike = 0,
+    coherent: bool = False,
+    spacing: float = 0.5,
+    trials: int | None = None,
+    rng: Any = None,
+) -> Array:
     """Plane waves on a uniform line of sensors, shape (..., N, n), complex.
 
     `angles` are degrees from broadside and `spacing` is in wavelengths. `coherent` sources are one
@@ -240,7 +261,8 @@ def autoregression(
 ) -> Array:
     """``y[t] = sum(coefficients[i] * y[t - 1 - i]) + e[t]``, shape (..., N).
 
-    Unless `coefficients` are given, each partial autocorrelation is drawn between 0.3 and 0.8 in size.
+    Unless `coefficients` are given, each partial autocorrelation is drawn between 0.3 and 0.8
+    in size.
 
     Examples
     --------
@@ -248,7 +270,9 @@ def autoregression(
     5
     """
     given = None if coefficients is None else numeric(coefficients, "coefficients")[0].ravel()
-    draws = _Draws(n_samples, trials, rng, is_complex or np.iscomplexobj(given))
+    draws = _Draws(
+        n_samples, trials, rng, is_complex or (given is not None and np.iscomplexobj(given))
+    )
     weights = _stable_coefficients(draws, _order(order, _BURN_IN)) if given is None else given
     return _recursion(weights, draws.gaussian(draws.n + _BURN_IN))
 
@@ -272,9 +296,15 @@ def vector_autoregression(
 
 
 def chirp(
-    n_samples: int, *, order: int = 2, snr_db: float = 0, coefficients: ArrayLike | None = None, is_complex: bool = True,
-    trials: int | None = None, rng: Any = None,
-) -> Array:  # fmt: skip
+    n_samples: int,
+    *,
+    order: int = 2,
+    snr_db: float = 0,
+    coefficients: ArrayLike | None = None,
+    is_complex: bool = True,
+    trials: int | None = None,
+    rng: Any = None,
+) -> Array:
     """One polynomial phase in white noise, shape (..., N). Order 0 is noise alone.
 
     `coefficients` ascend from the linear term, in radians, with time in samples from mid-record.

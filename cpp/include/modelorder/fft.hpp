@@ -48,7 +48,8 @@ class PowerSpectrum {
   // of a real sequence, and all `size` of a complex one.
   void of_parts(Eigen::Ref<const Eigen::ArrayXf> values, Eigen::ArrayXf& power);
   void operator()(const Eigen::VectorXcf& values, Eigen::ArrayXf& power) {
-    of_parts(Eigen::ArrayXf::Map(reinterpret_cast<const float*>(values.data()), 2 * values.size()), power);
+    of_parts(Eigen::ArrayXf::Map(reinterpret_cast<const float*>(values.data()), 2 * values.size()),
+             power);
   }
 
  private:

@@ -70,7 +70,8 @@ struct Stretch {
   Stretch(const Record<Scalar>& whole, Index first, Index count)
       : first(first),
         middle(first + (count - whole.size()) / 2.0),
-        record{whole.y.segment(first, count), whole.present.segment(first, count), whole.options, whole.floor} {
+        record{whole.y.segment(first, count), whole.present.segment(first, count), whole.options,
+               whole.floor} {
     record.options.shift += middle;
   }
 
@@ -96,12 +97,14 @@ Index fullest_start(const Array& present, Index count) {
 // Grids one stretch of `x`, the detrended record, and follows the best cells out to the whole
 // record, halving their number at each step. `incumbent` is the best phase so far.
 template <typename Scalar>
-Fit best_from_grid(Context& context, const Record<Scalar>& record, const Eigen::VectorXcf& x, Region region, const Vector& incumbent) {
+Fit best_from_grid(Context& context, const Record<Scalar>& record, const Eigen::VectorXcf& x,
+                   Region region, const Vector& incumbent) {
   Index window = region.window;
   Stretch<Scalar> stretch(record, fullest_start(record.present, window), window);
   region.middle = stretch.middle;
   const auto gridded = x.segment(stretch.first, window);
-  const double to_beat = std::abs(waveform(shifted(incumbent, stretch.middle), window).dot(gridded.template cast<Complex>()));
+  const double to_beat = std::abs(
+      waveform(shifted(incumbent, stretch.middle), window).dot(gridded.template cast<Complex>()));
   const std::vector<Cell> cells = search_grid(context, gridded, region, to_beat);
 
   std::vector<Fit> fits;
@@ -110,24 +113,32 @@ Fit best_from_grid(Context& context, const Record<Scalar>& record, const Eigen::
     const auto reached = [&](const Fit& fit) {
       Eigen::Vector3d gap = start;
       gap.head(region.degree) -= fit.phase;
-      return std::abs(gap[1]) < 2 * Region::alpha_step(window) && std::abs(gap[2]) < 2 * Region::beta_step(window) &&
-             std::abs(std::remainder(gap[0] + 0.15 * gap[2] * window * window, 2 * kPi)) < 2 * kPi / window;
+      return std::abs(gap[1]) < 2 * Region::alpha_step(window) &&
+             std::abs(gap[2]) < 2 * Region::beta_step(window) &&
+             std::abs(std::remainder(gap[0] + 0.15 * gap[2] * window * window, 2 * kPi)) <
+                 2 * kPi / window;
     };
-    if (cell.power < kContender * cells[0].power || std::any_of(fits.begin(), fits.end(), reached)) continue;
+    if (cell.power < kContender * cells[0].power || std::any_of(fits.begin(), fits.end(), reached))
+      continue;
     // At zero frequency and at Nyquist a real tone's derivative vanishes.
-    if (!kIsComplex<Scalar> && std::abs(std::remainder(start[0], kPi)) < 1e-9) start[0] += 1.0 / window;
+    if (!kIsComplex<Scalar> && std::abs(std::remainder(start[0], kPi)) < 1e-9)
+      start[0] += 1.0 / window;
     fits.push_back(refine(context, stretch.record, start.head(region.degree), kRanking));
     if (region.degree == 1 && length(fits) == 4) break;
   }
   for (;;) {
-    std::stable_sort(fits.begin(), fits.end(), [](const Fit& a, const Fit& b) { return a.rss < b.rss; });
+    std::stable_sort(fits.begin(), fits.end(),
+                     [](const Fit& a, const Fit& b) { return a.rss < b.rss; });
     if (window == record.size()) return fits[0];
     fits.resize((fits.size() + 1) / 2);
     const Index wider = std::min<Index>(record.size(), std::ceil(window * kGrowth));
-    const Index first = std::clamp<Index>(stretch.first - (wider - window) / 2, 0, record.size() - wider);
+    const Index first =
+        std::clamp<Index>(stretch.first - (wider - window) / 2, 0, record.size() - wider);
     const double before = stretch.middle;
     stretch = {record, first, window = wider};
-    for (Fit& fit : fits) fit = refine(context, stretch.record, shifted(fit.phase, stretch.middle - before), 10 * kRanking);
+    for (Fit& fit : fits)
+      fit = refine(context, stretch.record, shifted(fit.phase, stretch.middle - before),
+                   10 * kRanking);
   }
 }
 
@@ -265,7 +276,8 @@ Result analyse(Context& context, VecRef<Scalar> y, const Options& options) {
     }
     record_fit(record, fit, unit, result);
     // Past an exact fit, or with nothing to spare, the fit is kept but is no candidate.
-    if (k && (exact || result.n_parameters[k] > kParts<Scalar> * count)) result.log_likelihood[k] = -kInfinity;
+    if (k && (exact || result.n_parameters[k] > kParts<Scalar> * count))
+      result.log_likelihood[k] = -kInfinity;
     result.scores[k] = price - result.log_likelihood[k];
     result.explained[k] = std::clamp(1 - fit.rss / noise_alone, 0.0, 1.0);
     result.leftover[k] = has_structure(record, fit, spectrum);

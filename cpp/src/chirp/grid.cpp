@@ -200,8 +200,7 @@ std::vector<Sweep> pruned(Context& context, Eigen::Ref<const Eigen::VectorXcf> x
 std::vector<Cell> tone_cells(const Eigen::VectorXcf& x, const Region& region) {
   const Index size = next_power_of_two(std::max<Index>(128, 2 * x.size()));
   Eigen::ArrayXf power;
-  PowerSpectrum(size, true)(
-      x, power);
+  PowerSpectrum(size, true)(x, power);
   const auto [low, high] = region.omegas(0, 0);
   const Index first = std::llrint(low * size / (2 * kPi)),
               last = std::llrint(high * size / (2 * kPi));
@@ -224,13 +223,14 @@ void keep_highest(std::vector<Cell>& cells) {
 
 }  // namespace
 
-std::vector<Cell> search_grid(Context& context, Eigen::Ref<const Eigen::VectorXcf> x, const Region& region, double incumbent) {
+std::vector<Cell> search_grid(Context& context, Eigen::Ref<const Eigen::VectorXcf> x,
+                              const Region& region, double incumbent) {
   if (region.degree == 1) {
     std::vector<Cell> cells = tone_cells(x, region);
     keep_highest(cells);
     return cells;
   }
-  
+
   const Axis betas(region.betas(), Region::beta_step(x.size()));
   std::vector<Sweep> sweeps;
   sweeps.reserve(betas.count * Axis(region.alphas(0), Region::alpha_step(x.size())).count);

@@ -109,8 +109,7 @@ Vec<Complex> waveform(const Vector& phase, Index n_samples) {
 }
 
 template <typename Scalar>
-Fit refine(Context& context, const Record<Scalar>& record, Vector phase,
-           double tolerance) {
+Fit refine(Context& context, const Record<Scalar>& record, Vector phase, double tolerance) {
   const Index degree = phase.size(), linear = record.n_trend() + (degree ? 2 : 0);
   const double nats = kParts<Scalar> * record.size() / 2.0;
   Fit fit;

@@ -100,25 +100,29 @@ template <typename Scalar>
 bool is_unbounded(const Detrended<Scalar>& data) {
   const Index n = data.x.rows();
   const auto earlier = data.x.col(0).head(n - 1), later = data.x.col(0).tail(n - 1);
-  const double alike = 2 * std::abs(earlier.dot(later)) / (earlier.squaredNorm() + later.squaredNorm() + kTiny);
+  const double alike =
+      2 * std::abs(earlier.dot(later)) / (earlier.squaredNorm() + later.squaredNorm() + kTiny);
   return alike > kPersistent && n * (1 - alike) < kCorrelationTimes;
 }
 
 // The lag beyond `tried`, up to `reach`, at which the residual of this order is most clearly
 // correlated, as a season leaves it; 0 if there is none.
 template <typename Scalar>
-Index distant_lag(Context& context, const Detrended<Scalar>& data, Index order, Index tried, Index reach) {
+Index distant_lag(Context& context, const Detrended<Scalar>& data, Index order, Index tried,
+                  Index reach) {
   const Index n = std::min(data.x.rows(), kLongestSearched) - order;
   Vec<Scalar> residual = Vec<Scalar>::Zero(n);
   const Vec<Scalar> filter = filter_from<Scalar>(reflections(context, data, order, Method::kBurg));
   for (Index j = 0; j <= order; ++j) residual += filter[j] * data.x.col(0).segment(order - j, n);
-  for (Index t = 0; t < n && !data.history.empty(); ++t) residual[t] *= data.history[order + t] >= order;
+  for (Index t = 0; t < n && !data.history.empty(); ++t)
+    residual[t] *= data.history[order + t] >= order;
   const double count = (residual.array() != Scalar(0)).count();
 
   // The power spectrum of the power spectrum is the squared autocorrelation.
   const Index size = next_power_of_two(std::max<Index>(128, n + reach));
   PowerSpectrum spectrum(size, true);
-  Eigen::VectorXcf values = (residual / (residual.norm() + kTiny)).template cast<std::complex<float>>();
+  Eigen::VectorXcf values =
+      (residual / (residual.norm() + kTiny)).template cast<std::complex<float>>();
   Eigen::ArrayXf power;
   for (int pass = 0; pass < 2; ++pass) {
     spectrum(values, power);
@@ -126,7 +130,9 @@ Index distant_lag(Context& context, const Detrended<Scalar>& data, Index order, 
   }
   Index lag;
   const double highest = power.segment(tried + 1, reach - tried).maxCoeff(&lag);
-  return kParts<Scalar> * highest * count * count / n > 2 * std::log(reach / kFalseLag) ? tried + 1 + lag : 0;
+  return kParts<Scalar> * highest * count * count / n > 2 * std::log(reach / kFalseLag)
+             ? tried + 1 + lag
+             : 0;
 }
 
 template <typename Scalar>
@@ -142,7 +148,8 @@ AutoregressionEvidence at_degree(Context& context, const Table<Scalar>& y,
   while (options.flexible && max_lag > options.min_lag && !affordable(max_lag)) --max_lag;
   // The cap is the batch's, and this row may have more gaps than the others.
   const Index per_lag = width > 1 || options.method == Method::kLeastSquares ? width : 0;
-  while (max_lag > 0 && data.complete(max_lag) < max_lag * per_lag + width + data.degree + 1) --max_lag;
+  while (max_lag > 0 && data.complete(max_lag) < max_lag * per_lag + width + data.degree + 1)
+    --max_lag;
   Method method = width > 1 ? Method::kLeastSquares : options.method;
   if (method == Method::kBest) {
     std::optional<LagEvidence> exact =
@@ -159,11 +166,13 @@ AutoregressionEvidence at_degree(Context& context, const Table<Scalar>& y,
     if (!evidence.exact && options.reach > max_lag) {
       if (4 * best >= 3 * max_lag) {
         further = 2 * max_lag;
-      } else if (const Index lag = width == 1 ? distant_lag(context, data, best, max_lag, options.reach) : 0) {
+      } else if (const Index lag =
+                     width == 1 ? distant_lag(context, data, best, max_lag, options.reach) : 0) {
         further = lag + std::max(best + 2, lag / 2);
       }
     }
-    for (further = std::min(further, options.reach); further > max_lag && !affordable(further);) --further;
+    for (further = std::min(further, options.reach); further > max_lag && !affordable(further);)
+      --further;
     if (further <= max_lag) return {std::move(evidence), data.degree, Index(method)};
     max_lag = further;
   }
@@ -201,12 +210,14 @@ template <typename Scalar>
 AutoregressionEvidence autoregression_evidence(Context& context, const Table<Scalar>& y,
                                                const LagOptions& options) {
   Detrended<Scalar> data(y, options.min_degree, options.precision);
-  if (const Indices wild = options.tame ? wild_rows(data) : Indices(); !wild.empty()) {
+  if (const Indices wild = options.tame && !is_unbounded(data) ? wild_rows(data) : Indices();
+      !wild.empty()) {
     Mat<Scalar> tamed = y;
     tamed.col(0)(wild).setConstant(kNan);
     LagOptions again = options;
     again.tame = false;
-    AutoregressionEvidence evidence = autoregression_evidence<Scalar>(context, as_table(tamed), again);
+    AutoregressionEvidence evidence =
+        autoregression_evidence<Scalar>(context, as_table(tamed), again);
     evidence.wild = wild;
     return evidence;
   }

@@ -13,6 +13,8 @@ namespace {
 constexpr Index kCacheRows = 1024;
 // Rounding in the data enters the regressors too, so a recursion is exact to fewer digits.
 constexpr double kExactRecursion = 1e-10;
+// Each of many series predicts less of another than one series does of itself.
+constexpr double kVectorShape = 1.5;
 
 using Run = std::pair<Index, Index>;  // first row and count
 
@@ -194,11 +196,14 @@ LagEvidence lagged_evidence(Context& context, const Detrended<Scalar>& data, Ind
   const double root = n > 1 ? std::sqrt((abs2(n * n) - 4.0) / (2 * n * n - 5)) : 1;
   const Array spare = rows - at.n_trend - n * Array::LinSpaced(count - 1, 1, count - 1);
   const Array left = (root * (spare - 0.5) - n * n / 2.0 + 1).max(0.5);
-  const StepPrior prior{kLagPrior.shape * n * n * (n > 1 && getenv("VS") ? atof(getenv("VS")) : 1), kLagPrior.gap};
+  const StepPrior prior{kLagPrior.shape * n * n * (n > 1 ? kVectorShape : 1), kLagPrior.gap};
   const StepRule rule(Array::Constant(count - 1, c * n * n), c * left, prior);
   evidence.scores.head(count) =
       -rule.log_evidence(of_noise.head(count) / root).array() - evidence.log_likelihood[0];
-  if (n > 1 && getenv("VP")) evidence.scores.head(count).array() += atof(getenv("VP")) * n * n * n * Array::LinSpaced(count, 0, count - 1) / rows;
+  // Least squares overfits when the n^2 coefficients of each lag are many for the rows.
+  if (n > 1)
+    evidence.scores.head(count).array() +=
+        n * n * n / double(rows) * Array::LinSpaced(count, 0, count - 1);
   return evidence;
 }
 

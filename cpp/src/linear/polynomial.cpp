@@ -26,14 +26,15 @@ Projection<Scalar> project(Context& context, const PolynomialDesign<Scalar>& des
 
 template <typename Scalar>
 SerialEvidence polynomial_evidence(Context& context, const PolynomialDesign<Scalar>& design,
-                                       VecRef<Scalar> y, const PolynomialOptions& options) {
+                                   VecRef<Scalar> y, const PolynomialOptions& options) {
   constexpr Index c = kParts<Scalar>;
   const Response<Scalar> data(y, design.weighting, true, options.precision);
   const Projection<Scalar> projection = project(context, design, data);
   const Index n = data.y.size(), always = options.min_degree >= 0, size = design.nested->size();
   Indices ranks(std::min(std::min(size, options.max_degree + 1), n - 1) + 1 - always);
   std::iota(ranks.begin(), ranks.end(), always);
-  SerialEvidence evidence = serial_evidence(*design.nested, projection, ranks, n, data.unit, data.floor, options.white_prior);
+  SerialEvidence evidence = serial_evidence(*design.nested, projection, ranks, n, data.unit,
+                                            data.floor, options.white_prior);
   const Index count = length(ranks);
   const Array columns = Array::LinSpaced(count, always, always + count - 1);
   const double of_noise = options.white_prior == 0;
@@ -45,12 +46,14 @@ SerialEvidence polynomial_evidence(Context& context, const PolynomialDesign<Scal
 
   Index best;
   evidence.scores.minCoeff(&best);
-  const bool room = size > options.max_degree && options.max_degree < std::min(kHighestDegree, n / 2);
+  const bool room =
+      size > options.max_degree && options.max_degree < std::min(kHighestDegree, n / 2);
   if (!options.extend || !room || evidence.exact) return evidence;
   if (best + kLookAhead < count && serial_score(projection, n) < kSmooth) return evidence;
   PolynomialOptions further = options;
   further.max_degree = std::min({2 * options.max_degree + 1, kHighestDegree, n / 2});
-  const PolynomialDesign<Scalar> wider(context, design.x, design.weighting, further.max_degree, true);
+  const PolynomialDesign<Scalar> wider(context, design.x, design.weighting, further.max_degree,
+                                       true);
   return polynomial_evidence<Scalar>(context, wider, y, further);
 }
 
@@ -66,7 +69,8 @@ PolynomialFit<Scalar> fit_polynomial(Context& context, VecRef<double> x, VecRef<
   const SerialFit<Scalar> solved(*design.nested, projection, k, correlation);
   const double rss = solved.rss;
   const Mat<long double> basis = design.in_powers().topLeftCorner(k, k);
-  Vec<Wide> scaled = basis.template cast<Wide>().lazyProduct(solved.coordinates.template cast<Wide>());
+  Vec<Wide> scaled =
+      basis.template cast<Wide>().lazyProduct(solved.coordinates.template cast<Wide>());
 
   // Powers of x magnify the fit's rounding error, so take that out in extended precision.
   if (correlation == 0 && k > 0) {
@@ -105,9 +109,9 @@ PolynomialFit<Scalar> fit_polynomial(Context& context, VecRef<double> x, VecRef<
 }
 
 template SerialEvidence polynomial_evidence<double>(Context&, const PolynomialDesign<double>&,
-                                                        VecRef<double>, const PolynomialOptions&);
+                                                    VecRef<double>, const PolynomialOptions&);
 template SerialEvidence polynomial_evidence<Complex>(Context&, const PolynomialDesign<Complex>&,
-                                                         VecRef<Complex>, const PolynomialOptions&);
+                                                     VecRef<Complex>, const PolynomialOptions&);
 template PolynomialFit<double> fit_polynomial<double>(Context&, VecRef<double>, VecRef<double>,
                                                       VecRef<double>, Index, double);
 template PolynomialFit<Complex> fit_polynomial<Complex>(Context&, VecRef<double>, VecRef<Complex>,

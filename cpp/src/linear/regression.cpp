@@ -74,14 +74,18 @@ RegressionEvidence RegressionDesign<Scalar>::evidence(Context& context, VecRef<S
     if (rank < n) ranks.push_back(rank);
   }
   const double white_prior = std::abs(serial_score(projection, n)) > kSerial ? kWhitePrior : 1;
-  RegressionEvidence evidence{serial_evidence(*nested_, projection, ranks, n, data.unit, data.floor, white_prior), {}};
+  RegressionEvidence evidence{
+      serial_evidence(*nested_, projection, ranks, n, data.unit, data.floor, white_prior), {}};
   double of_columns = 0;
   for (Index k = 0, j = 0; k < length(ranks) && evidence.log_likelihood[k] > -kInfinity; ++k) {
-    for (; j < ranks[k]; ++j) of_columns += 2 * std::log(std::real(factor_(j, j)) * units_[independent_[j]]);
-    const double log_variance = -2 * evidence.log_likelihood[k] / (c * n) - 1 - std::log(2 * kPi / c);
+    for (; j < ranks[k]; ++j)
+      of_columns += 2 * std::log(std::real(factor_(j, j)) * units_[independent_[j]]);
+    const double log_variance =
+        -2 * evidence.log_likelihood[k] / (c * n) - 1 - std::log(2 * kPi / c);
     evidence.n_parameters[k] = c * ranks[k] + 1;
     evidence.map_penalty[k] = c * of_columns / 2;
-    evidence.log_determinant[k] = c * (of_columns + ranks[k] * (std::log(c) - log_variance)) + std::log(c * n / 2.0) - 2 * log_variance;
+    evidence.log_determinant[k] = c * (of_columns + ranks[k] * (std::log(c) - log_variance)) +
+                                  std::log(c * n / 2.0) - 2 * log_variance;
     // An order that adds only dependent columns is the order below.
     if (k && ranks[k] == ranks[k - 1]) evidence.log_likelihood[k] = -kInfinity;
   }
@@ -93,16 +97,19 @@ RegressionEvidence RegressionDesign<Scalar>::evidence(Context& context, VecRef<S
 }
 
 template <typename Scalar>
-RegressionFit<Scalar> RegressionDesign<Scalar>::fit(Context& context, VecRef<Scalar> y, double correlation) const {
+RegressionFit<Scalar> RegressionDesign<Scalar>::fit(Context& context, VecRef<Scalar> y,
+                                                    double correlation) const {
   const Response<Scalar> data(y, weighting_, intercept_, kEpsilon);
   const Index n = data.y.size(), k = length(independent_);
   const SerialFit<Scalar> solved(*nested_, nested_->project(context, data.y), k, correlation);
   Mat<Scalar> to_columns = invert_lower<Scalar>(factor_).adjoint();
-  if (intercept_) to_columns.row(0) -= means_(independent_).transpose().lazyProduct(to_columns).eval();
+  if (intercept_)
+    to_columns.row(0) -= means_(independent_).transpose().lazyProduct(to_columns).eval();
   Vec<Scalar> coefficients = product<Scalar>(to_columns, solved.coordinates);
   if (intercept_) coefficients[0] += data.mean;
   const double length = data.unit * std::sqrt(solved.rss);
-  const Array units = units_(independent_), spreads = product<Scalar>(to_columns, solved.root).rowwise().norm();
+  const Array units = units_(independent_),
+              spreads = product<Scalar>(to_columns, solved.root).rowwise().norm();
   RegressionFit<Scalar> fit{Vec<Scalar>::Zero(units_.size()), Vector::Constant(units_.size(), kNan),
                             length / std::sqrt(n * (1 - abs2(correlation)))};
   fit.coefficients(independent_) = coefficients.array() * (data.unit / units);

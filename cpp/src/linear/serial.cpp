@@ -32,14 +32,16 @@ std::vector<Correlation> correlations(double estimate, Index n, double white_pri
 }  // namespace
 
 template <typename Scalar>
-SerialEvidence serial_evidence(const NestedDesign<Scalar>& design, const Projection<Scalar>& projection, const Indices& ranks,
-                               Index n, double unit, double floor, double white_prior) {
+SerialEvidence serial_evidence(const NestedDesign<Scalar>& design,
+                               const Projection<Scalar>& projection, const Indices& ranks, Index n,
+                               double unit, double floor, double white_prior) {
   constexpr Index c = kParts<Scalar>;
   const Array plain = floored(tail_energies<Scalar>(projection.coordinates)(ranks), floor);
   const Index count = plain.size(), always = ranks[0];
   const auto scored = Eigen::ArrayX<Index>::Map(ranks.data(), count);
   const Array left = c * (n - scored.cast<double>());
-  const StepRule rule(left.head(count - 1) - left.tail(count - 1), left.tail(count - 1), kLinearPrior);
+  const StepRule rule(left.head(count - 1) - left.tail(count - 1), left.tail(count - 1),
+                      kLinearPrior);
 
   SerialEvidence evidence;
   evidence.resize(length(ranks));
@@ -56,28 +58,36 @@ SerialEvidence serial_evidence(const NestedDesign<Scalar>& design, const Project
   const Array white = std::log(white_prior) - evidence.scores.head(count).array();
   Array total = white, highest = Array::Constant(count, -kInfinity);
   if (white_prior == 0) evidence.log_likelihood.setConstant(-kInfinity);
-  for (const auto& [rho, log_prior] : correlations(serial_score(projection, n) / std::sqrt(n), n, white_prior)) {
+  for (const auto& [rho, log_prior] :
+       correlations(serial_score(projection, n) / std::sqrt(n), n, white_prior)) {
     const Mat<Scalar> factor = design.whitened_factor(projection, rho);
     const Vec<Scalar> whitened = factor.adjoint().lazyProduct(projection.coordinates);
     logs = tail_energies<Scalar>(whitened)(scored).array().max(kTiny).log();
     // Order 0's marginal likelihood, with its coefficients integrated out, on white noise's scale.
-    const double of_start = std::log1p(-rho * rho) / 2, of_always = log_determinant(factor.topLeftCorner(always, always)) / 2;
-    const double marginal = offset + c * (of_start - of_always - ((n - always) * logs[0] + always * white_energy) / 2);
+    const double of_start = std::log1p(-rho * rho) / 2,
+                 of_always = log_determinant(factor.topLeftCorner(always, always)) / 2;
+    const double marginal =
+        offset + c * (of_start - of_always - ((n - always) * logs[0] + always * white_energy) / 2);
     const Array terms = rule.log_evidence(logs).array() + marginal + log_prior;
     for (Index k = 0; k < count; ++k) {
       total[k] = log_add(total[k], terms[k]);
-      if (terms[k] > highest[k]) std::tie(highest[k], evidence.correlation[k]) = std::pair(terms[k], rho);
+      if (terms[k] > highest[k])
+        std::tie(highest[k], evidence.correlation[k]) = std::pair(terms[k], rho);
       if (white_prior > 0) continue;
-      evidence.log_likelihood[k] = std::max(evidence.log_likelihood[k], offset + c * (of_start - n / 2.0 * logs[k]));
+      evidence.log_likelihood[k] =
+          std::max(evidence.log_likelihood[k], offset + c * (of_start - n / 2.0 * logs[k]));
     }
   }
-  evidence.correlation.head(count) = (white > total - std::log(2.0)).select(0, evidence.correlation.head(count));
+  evidence.correlation.head(count) =
+      (white > total - std::log(2.0)).select(0, evidence.correlation.head(count));
   evidence.scores.head(count) = -total;
   return evidence;
 }
 
 template <typename Scalar>
-SerialFit<Scalar>::SerialFit(const NestedDesign<Scalar>& design, const Projection<Scalar>& projection, Index count, double correlation) {
+SerialFit<Scalar>::SerialFit(const NestedDesign<Scalar>& design,
+                             const Projection<Scalar>& projection, Index count,
+                             double correlation) {
   const Mat<Scalar> factor = design.whitened_factor(projection, correlation);
   const Vec<Scalar> whitened = factor.adjoint().lazyProduct(projection.coordinates);
   root = invert_lower<Scalar>(factor.topLeftCorner(count, count)).adjoint();
@@ -85,8 +95,10 @@ SerialFit<Scalar>::SerialFit(const NestedDesign<Scalar>& design, const Projectio
   rss = whitened.tail(whitened.size() - count).squaredNorm();
 }
 
-template SerialEvidence serial_evidence(const NestedDesign<double>&, const Projection<double>&, const Indices&, Index, double, double, double);
-template SerialEvidence serial_evidence(const NestedDesign<Complex>&, const Projection<Complex>&, const Indices&, Index, double, double, double);
+template SerialEvidence serial_evidence(const NestedDesign<double>&, const Projection<double>&,
+                                        const Indices&, Index, double, double, double);
+template SerialEvidence serial_evidence(const NestedDesign<Complex>&, const Projection<Complex>&,
+                                        const Indices&, Index, double, double, double);
 template struct SerialFit<double>;
 template struct SerialFit<Complex>;
 

@@ -176,7 +176,8 @@ Mat<Scalar> completed(Context& context, const Table<Scalar>& table, bool center)
     const Floor floor = fit_floor(context, data, NoiseChoice::kEither);
     const Array logs = (floor.spectrum / floor.spectrum[0]).array().log().max(std::log(1e-15));
     const double moved = round ? (logs - previous).abs().mean() : 0;
-    const bool has_noise = logs[k] > std::log(kNoiseless), wants_more = has_noise && std::min(floor.count, kMostImputed) > k;
+    const bool has_noise = logs[k] > std::log(kNoiseless),
+               wants_more = has_noise && std::min(floor.count, kMostImputed) > k;
     if (round && !wants_more && moved < kSettled) break;
     // A count that is far ahead is plain, and need not wait.
     if (wants_more && (moved < kSettled || (moved < 10 * kSettled && floor.count > k + 1))) ++k;
@@ -215,8 +216,9 @@ Mat<Scalar> completed(Context& context, const Table<Scalar>& table, bool center)
       };
       Vec<Scalar> values = double(has_noise) * draw(hidden.cols());
       values += inner_product<Scalar>(
-          hidden, solve_adjoint<Scalar>(
-                      root, solve_lower<Scalar>(root, product<Scalar>(loadings, seen)) + double(has_noise) * draw(k)));
+          hidden,
+          solve_adjoint<Scalar>(root, solve_lower<Scalar>(root, product<Scalar>(loadings, seen)) +
+                                          double(has_noise) * draw(k)));
       for (Index h = 0; h < values.size(); ++h) {
         const Index j = holes[i][h];
         x(i, varying[j]) = data.mean[varying[j]] + data.unit * conj(values[h]) / scales[j];

@@ -22,10 +22,7 @@ Observations<Scalar> observe(Context& context, const Input<Scalar>& input, Extra
   if (data.is_finite || !filled) return data;
   if (input.values.array().isInf().any()) throw std::invalid_argument("the table holds infinity");
   *filled = completed(context, input.values, input.center);
-  return {context,
-          as_table(*filled),
-          input.center,
-          extra};
+  return {context, as_table(*filled), input.center, extra};
 }
 
 }  // namespace
@@ -88,12 +85,18 @@ Answer count_sources(Context& context, const Input<Scalar>& input, NoiseChoice c
     const Mat<Scalar> gram = data.gram(context, Vector::Ones(length(data.kept)));
     Indices distinct;
     for (Index i = 0; i < data.n_rows; ++i) {
-      const auto same = [&](Index j) { return std::real(gram(i, i) + gram(j, j) - 2.0 * gram(i, j)) <= 1e-13 * std::real(gram(i, i)); };
+      const auto same = [&](Index j) {
+        return std::real(gram(i, i) + gram(j, j) - 2.0 * gram(i, j)) <=
+               1e-13 * std::real(gram(i, i));
+      };
       if (std::none_of(distinct.begin(), distinct.end(), same)) distinct.push_back(i);
     }
     if (length(distinct) < data.n_rows && length(distinct) >= kLeastDistinct) {
-      const Mat<Scalar> rows = filled.size() ? Mat<Scalar>(filled(distinct, Eigen::placeholders::all)) : Mat<Scalar>(input.values(distinct, Eigen::placeholders::all));
-      return count_sources<Scalar>(context, {as_table(rows), 0, 1, input.center, input.precision}, choice);
+      const Mat<Scalar> rows = filled.size()
+                                   ? Mat<Scalar>(filled(distinct, Eigen::placeholders::all))
+                                   : Mat<Scalar>(input.values(distinct, Eigen::placeholders::all));
+      return count_sources<Scalar>(context, {as_table(rows), 0, 1, input.center, input.precision},
+                                   choice);
     }
   }
   if (answer.exact_rank < 0 && choice != NoiseChoice::kEqual) {
@@ -119,7 +122,8 @@ Answer count_sources(Context& context, const Input<Scalar>& input, NoiseChoice c
   }
   answer.scores = -fit.verdict.log_probabilities;
   answer.n_detectable = std::max(fit.floor.count, fit.verdict.order);
-  answer.count_if_equal = fit.floor.count_if_equal;
+  // Cells filled in under each column's own noise are no fair test of equal noise.
+  answer.count_if_equal = filled.size() ? fit.floor.count : fit.floor.count_if_equal;
   answer.noise = Index(fit.floor.noise);
   answer.deviations(data.kept) = fit.floor.scales.cwiseInverse();
   answer.correlation = fit.correlation;

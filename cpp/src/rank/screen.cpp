@@ -108,12 +108,17 @@ bool drop_dependent(Observations<Scalar>& data, Mat<Scalar> relations, double sm
   const Vector scales = data.standardising();
   for (Index i = 0; i < count; ++i) {
     Indices parts = used_by(i);
-    parts.erase(std::remove_if(parts.begin(), parts.end(), [&](Index j) { return dropped[j]; }), parts.end());
+    parts.erase(std::remove_if(parts.begin(), parts.end(), [&](Index j) { return dropped[j]; }),
+                parts.end());
     if (length(parts) < few) continue;
-    const Vec<Scalar> standard = relations.col(i)(parts), raw = standard.cwiseProduct(scales(parts));
-    const auto alike = [&](const Array& sizes) { return sizes.minCoeff() > (1 - small) * sizes.maxCoeff(); };
+    const Vec<Scalar> standard = relations.col(i)(parts),
+                      raw = standard.cwiseProduct(scales(parts));
+    const auto alike = [&](const Array& sizes) {
+      return sizes.minCoeff() > (1 - small) * sizes.maxCoeff();
+    };
     const bool one_sign = (standard.real().array() < -(1 - small) * standard.array().abs()).all();
-    bookkeeping &= alike(raw.cwiseAbs()) || alike(standard.cwiseAbs()) || (one_sign && length(parts) >= kManyOfOneSign);
+    bookkeeping &= alike(raw.cwiseAbs()) || alike(standard.cwiseAbs()) ||
+                   (one_sign && length(parts) >= kManyOfOneSign);
   }
   keep_unless(data, dropped);
   return bookkeeping;
@@ -123,7 +128,8 @@ bool drop_dependent(Observations<Scalar>& data, Mat<Scalar> relations, double sm
 template <typename Scalar>
 bool sums_to_zero(Context& context, Observations<Scalar>& data, double tolerance) {
   const Mat<Scalar> gram = data.gram(context, Vector::Ones(data.dimension));
-  const bool closed = std::abs(gram.sum()) < 4 * data.dimension * tolerance * std::real(gram.trace());
+  const bool closed =
+      std::abs(gram.sum()) < 4 * data.dimension * tolerance * std::real(gram.trace());
   data.dimension -= closed;
   return closed;
 }
@@ -149,7 +155,8 @@ Index reduce(Context& context, Observations<Scalar>& data, double tolerance) {
   if (by_columns) {
     Mat<Scalar> axes;
     data.spectrum(context, data.standardising(), &axes);
-    if (drop_dependent<Scalar>(data, axes.rightCols(n - rank), std::cbrt(tolerance), rank)) return -1;
+    if (drop_dependent<Scalar>(data, axes.rightCols(n - rank), std::cbrt(tolerance), rank))
+      return -1;
   } else {
     data.freedom = rank;  // the rows are dependent
   }
@@ -226,7 +233,8 @@ Indices screen_rounded(Context& context, Observations<Scalar>& data) {
     data.dimension = n;
   }
   Indices dropped;
-  std::set_difference(before.begin(), before.end(), data.kept.begin(), data.kept.end(), std::back_inserter(dropped));
+  std::set_difference(before.begin(), before.end(), data.kept.begin(), data.kept.end(),
+                      std::back_inserter(dropped));
   return dropped;
 }
 

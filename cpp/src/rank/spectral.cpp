@@ -124,8 +124,7 @@ Vector tracy_widom(const Spectrum& spectrum, Index count) {
     const double scale = (rows + columns) * std::cbrt(1 / rows + 1 / columns);
     const double top =
         spectrum.freedom * spectrum.values[k - 1] / unbiased_noise(spectrum, k, tails[k]);
-    statistics[k - 1] =
-        (top - abs2(rows + columns)) / scale - critical;
+    statistics[k - 1] = (top - abs2(rows + columns)) / scale - critical;
   }
   return statistics;
 }

@@ -11,10 +11,12 @@ constexpr double kStandardErrors = 3;
 constexpr Index kHalfWidths[] = {8, 32, 128, 512};
 // Nats by which a rise toward zero frequency must beat a flat spectrum.
 constexpr double kRisePrice = 2;
+constexpr Index kFewLags = 6;
+constexpr double kRipple = 0.5;
 
 }  // namespace
 
-Excess::Excess(const Eigen::ArrayXf& power, Index first_bin)
+Excess::Excess(const Eigen::ArrayXf& power, Index first_bin, Index n_lags)
     : first_bin_(first_bin), log_sums_(power.size() + 1), counts_(power.size() + 1) {
   const Eigen::ArrayXf logs = power.max(1e-30f).log();
   for (Index i = 0; i < power.size(); ++i) {
@@ -22,6 +24,9 @@ Excess::Excess(const Eigen::ArrayXf& power, Index first_bin)
     log_sums_[i + 1] = log_sums_[i] + (power[i] > 0 ? logs[i] - kLogMean : 0);
   }
   fit_rise(power);
+  // Where many lags pay, about as many again fell just short of their price of ln N / N each.
+  const double n = power.size() + 2;
+  least_ = std::exp(std::sqrt(kRipple * std::max<Index>(n_lags - kFewLags, 0) * std::log(n) / n));
 }
 
 // Whittle's likelihood, on bands that widen with frequency.
@@ -66,7 +71,7 @@ double Excess::operator()(double frequency) const {
       level = std::max(level, std::exp(sum / count));
     }
   }
-  return level;
+  return std::max(level, least_);
 }
 
 }  // namespace modelorder::sinusoids

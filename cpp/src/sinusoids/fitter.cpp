@@ -21,8 +21,9 @@ constexpr double kTrendlikePrice = 15;
 // share of ln k! back, since the order in which they were found means nothing.
 constexpr double kCrowdDiscount = 0.7;
 
-// A fit's time grows with the cube of its tones. A search may make so many fits of this size.
-constexpr double kLargeFit = 400, kMostLargeFits = 12;
+// The time of a Newton step grows with the cube of the tones. A search may take so many steps with
+// a model of this size, and one fit so many.
+constexpr double kLargeFit = 400, kSearchSteps = 150, kFitSteps = 20;
 
 constexpr Index kHighestNoiseOrder = 16;
 
@@ -148,9 +149,11 @@ FitPtr<Scalar> Fitter<Scalar>::fit(Model<Scalar> model, Effort effort) {
   // A new noise model changes the fit only if it is better by about this many nats.
   constexpr double kNoiseMoved = 0.5;
   const auto fit = std::make_shared<Fit<Scalar>>();
-  work += std::pow(std::min(model.order() / kLargeFit, 1.0), 3);
+  const double step_work = std::pow(model.order() / kLargeFit, 3);
+  effort.iterations = std::min<double>(effort.iterations, 3 + kFitSteps / (step_work + kTiny));
   for (int round = 0; round < 3; ++round) {
     static_cast<Refined<Scalar>&>(*fit) = refine_with_trend(std::move(model), effort);
+    work += fit->steps * step_work;
     fit->residual = residual(context, record, fit->model);
     const auto cost_of = [&](double rss, double log_determinant, Index noise_parameters) {
       return cost(fit->model, rss, log_determinant, fit->model.degree(), noise_parameters) +
@@ -164,7 +167,7 @@ FitPtr<Scalar> Fitter<Scalar>::fit(Model<Scalar> model, Effort effort) {
     if (options.noise == NoiseChoice::kWhite || is_exact(*fit)) break;
     fit->colour =
         best_colour<Scalar>(context, record.sampling, fit->residual, max_noise_order, cost_of);
-    if (!fit->is_coloured() || fit->colour.cost > fit->cost - kNoiseMoved) break;
+    if (!fit->is_coloured() || fit->colour.cost > fit->cost - kNoiseMoved || is_spent()) break;
     model = fit->model;
     model.noise = fit->colour.noise;
   }
@@ -231,7 +234,7 @@ double Fitter<Scalar>::merit(const Fit<Scalar>& fit) {
 
 template <typename Scalar>
 bool Fitter<Scalar>::is_spent() const {
-  return work > kMostLargeFits;
+  return work > kSearchSteps;
 }
 
 template <typename Scalar>
@@ -241,7 +244,8 @@ double Fitter<Scalar>::frequency_of(const Tone& tone) const {
 
 template <typename Scalar>
 bool Fitter<Scalar>::in_band(const Tone& tone) const {
-  return !is_unlisted(tone) && frequency_of(tone) >= options.low && frequency_of(tone) <= options.high;
+  return !is_unlisted(tone) && frequency_of(tone) >= options.low &&
+         frequency_of(tone) <= options.high;
 }
 
 template class Fitter<double>;

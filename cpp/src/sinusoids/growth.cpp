@@ -15,7 +15,8 @@ constexpr double kRare = 0.8;
 constexpr double kPromising = 0.55;
 // Nats: a slow residual below this does not try the trend, and a step that loses more is the last.
 constexpr double kNegligible = 2;
-// Tones beyond those that will be counted. Left unfitted, they would inflate the errors of the rest.
+// Tones beyond those that will be counted. Left unfitted, they would inflate the errors of the
+// rest.
 constexpr Index kSurplus = 40;
 constexpr int kStrideIterations = 4;
 
@@ -56,7 +57,10 @@ class Grower {
     for (const Tone& tone : fit.model.tones) {
       if (fitter_.in_band(tone)) sizes[count++] = std::abs(tone.amplitude);
     }
-    const Index faint = count ? (sizes.head(count) < fitter_.options.faintest * sizes.head(count).maxCoeff()).count() : 0;
+    const Index faint =
+        count
+            ? (sizes.head(count) < fitter_.options.faintest * sizes.head(count).maxCoeff()).count()
+            : 0;
     return std::max(faint, count - fitter_.options.max_order) > kSurplus;
   }
 
@@ -134,7 +138,8 @@ class Grower {
     const Ptr next = fitter_.fit(std::move(model), {kStrideIterations, kRanking.tolerance});
     if (pays(*next, fit)) return next->converged ? next : fitter_.fit(next->model);
     // It may have stopped just short of the crowd's last members.
-    if (fit.is_coloured() || next->order() >= fitter_.max_order || !is_promising(*next))
+    if (fit.is_coloured() || next->order() >= fitter_.max_order || fitter_.is_spent() ||
+        !is_promising(*next))
       return nullptr;
     const Ptr further = step(*next);
     return further && pays(*further, fit) ? further : nullptr;

@@ -22,7 +22,8 @@ std::vector<Line> describe(Fitter<Scalar>& fitter, const Fit<Scalar>& fit, doubl
     line.frequency_error = std::sqrt(covariance(2, 2));
     line.decay_error = std::sqrt(covariance(3, 3));
     line.amplitude_error = std::sqrt(std::abs(of_amplitude.dot(covariance * of_amplitude)));
-    line.phase_error = line.tone.pinned ? 0 : std::sqrt(std::abs(of_phase.dot(covariance * of_phase)));
+    line.phase_error =
+        line.tone.pinned ? 0 : std::sqrt(std::abs(of_phase.dot(covariance * of_phase)));
     const double fading = 4 * kPi * line.tone.z.imag();
     line.strength = std::abs(a) * (fading ? std::sqrt(-std::expm1(-fading) / fading) : 1);
     line.snr = abs2(a) * fit.norms[j] / (2 * local);

@@ -255,7 +255,8 @@ Colour<Scalar> best_colour(Context& context, const Sampling& sampling, const Vec
   Colour<Scalar> lagged = best_autoregression(context, sampling, residual, highest_order, cost);
   // The steep edge of a filter takes many lags.
   const Index further = std::min(kSteep * highest_order, sampling.size() / 8);
-  if (highest_order > 1 && 4 * lagged.noise->order() > 3 * highest_order && further > highest_order && !getenv("NOF")) {
+  if (highest_order > 1 && 4 * lagged.noise->order() > 3 * highest_order &&
+      further > highest_order) {
     lagged = best_autoregression(context, sampling, residual, further, cost);
   }
   if (sampling.regular || (sampling.position.empty() && sampling.weight.size() == 0)) return lagged;

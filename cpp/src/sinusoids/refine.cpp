@@ -228,6 +228,7 @@ Refined<Scalar> refine(Context& context, const Record<Scalar>& record, const Dom
       if (!(fit.shortfall > effort.tolerance)) return fit;
       Refined<Scalar> next =
           linearise(context, record, domain, moved(fit, domain, record.sampling.centre, step));
+      next.steps = ++fit.steps;
       if (loss(next) < loss(fit)) {
         gain = loss(fit) - loss(next);
         fit = std::move(next);

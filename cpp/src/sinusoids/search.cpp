@@ -41,7 +41,9 @@ FitPtr<Scalar> with_wandering_lines(Fitter<Scalar>& fitter, FitPtr<Scalar> colou
     const auto near = [&](const Tone& other) {
       return std::abs(other.z.real() - f) < kSlowestLine;
     };
-    const auto falls = [&](double bins, double factor) { return std::min(response(-bins), response(bins)) > factor * response(0); };
+    const auto falls = [&](double bins, double factor) {
+      return std::min(response(-bins), response(bins)) > factor * response(0);
+    };
     const bool towers = cells >= kLongRecord && falls(3, kSharp) && falls(cells / 20, kTall);
     if (std::abs(f) < kSlowestLine || !(falls(1, kSharp) || towers)) continue;
     if (std::none_of(model.tones.begin(), model.tones.end(), near))
@@ -88,13 +90,17 @@ FitPtr<Scalar> weigh_colour(Fitter<Scalar>& fitter, FitPtr<Scalar> white,
 
 // A free tone cannot settle on the Nyquist frequency, so a line there is tried fixed.
 template <typename Scalar>
-FitPtr<Scalar> with_nyquist_line(Fitter<Scalar>& fitter, FitPtr<Scalar> fit, ColourStart<Scalar>& start) {
+FitPtr<Scalar> with_nyquist_line(Fitter<Scalar>& fitter, FitPtr<Scalar> fit,
+                                 ColourStart<Scalar>& start) {
   const Sampling& sampling = fitter.record.sampling;
   const auto near = [&](const Tone& tone) { return tone.z.real() > sampling.top - 0.6; };
   const Tones& tones = fit->model.tones;
-  if (kIsComplex<Scalar> || sampling.cells == 0 || fitter.options.known.size() || std::none_of(tones.begin(), tones.end(), near)) return fit;
+  if (kIsComplex<Scalar> || sampling.cells == 0 || fitter.options.known.size() ||
+      std::none_of(tones.begin(), tones.end(), near))
+    return fit;
   Model<Scalar> model = fit->model;
-  model.tones.erase(std::remove_if(model.tones.begin(), model.tones.end(), near), model.tones.end());
+  model.tones.erase(std::remove_if(model.tones.begin(), model.tones.end(), near),
+                    model.tones.end());
   model.tones.push_back({sampling.top, 0, fitter.options.damped, -1, true});
   const FitPtr<Scalar> pinned = prune(fitter, fitter.fit(std::move(model)), start);
   return pinned->cost < fit->cost + kRivalNats ? pinned : fit;
@@ -103,7 +109,8 @@ FitPtr<Scalar> with_nyquist_line(Fitter<Scalar>& fitter, FitPtr<Scalar> fit, Col
 // An early tone was picked while the others were still noise, so each is picked again.
 template <typename Scalar>
 void try_aliases(Fitter<Scalar>& fitter, Found<Scalar>& found) {
-  for (Index j = 0; j < found.fit->order() && !fitter.is_exact(*found.fit) && !fitter.is_spent(); ++j) {
+  for (Index j = 0; j < found.fit->order() && !fitter.is_exact(*found.fit) && !fitter.is_spent();
+       ++j) {
     const FitPtr<Scalar> fit = found.fit;
     const Tone tone = fit->model.tones[j];
     if (fitter.is_unlisted(tone)) continue;

@@ -5,8 +5,8 @@
 #include "modelorder/linalg.hpp"
 #include "modelorder/sinusoids/drift.hpp"
 #include "modelorder/sinusoids/search.hpp"
-#include "modelorder/wild.hpp"
 #include "modelorder/special.hpp"
+#include "modelorder/wild.hpp"
 
 namespace modelorder::sinusoids {
 namespace {
@@ -15,6 +15,7 @@ namespace {
 constexpr int kWildRounds = 3;
 // So few spikes are wild even if tones could fit them. More may be a train of pulses.
 constexpr Index kFewSpikes = 8;
+constexpr double kTowering = 3;
 // Bins. A line farther than this from every known frequency is another line.
 constexpr double kUnlisted = 0.75;
 // Cycles in the record that a look beyond the band may cover.
@@ -159,6 +160,18 @@ Indices wild_places(const Sampling& sampling, const Vec<Scalar>& values) {
   return wild;
 }
 
+// The wild samples that need no fit to be seen: a few that dwarf every other, as the first crests
+// of a decay do not.
+template <typename Scalar>
+Indices towering_spikes(const Record<Scalar>& record) {
+  const Indices wild = wild_samples<Scalar>(record.y);
+  if (wild.empty() || length(wild) > kFewSpikes) return {};
+  Array sizes = record.y.array().abs();
+  const double least = sizes(wild).minCoeff();
+  sizes(wild).setZero();
+  return least > kTowering * sizes.maxCoeff() ? wild_places(record.sampling, record.y) : Indices();
+}
+
 template <typename Scalar>
 Model<Scalar> model_from(const Fitter<Scalar>& fitter, MatRef<double> table) {
   Model<Scalar> model = fitter.empty_model();
@@ -168,9 +181,10 @@ Model<Scalar> model_from(const Fitter<Scalar>& fitter, MatRef<double> table) {
     const Vector row = table.row(j);
     const Complex z =
         Complex(row[kFrequency], row[kDamping] / (2 * kPi)) * fitter.record.sampling.span;
-    model.tones.push_back({z, Complex(row[kReal], row[kImaginary]) / fitter.record.unit,
-                           fitter.options.damped || z.imag() != 0, Index(row[kKnownIndex]),
-                           !kIsComplex<Scalar> && row[kKnownIndex] < 0 && z.real() == fitter.record.sampling.top});
+    model.tones.push_back(
+        {z, Complex(row[kReal], row[kImaginary]) / fitter.record.unit,
+         fitter.options.damped || z.imag() != 0, Index(row[kKnownIndex]),
+         !kIsComplex<Scalar> && row[kKnownIndex] < 0 && z.real() == fitter.record.sampling.top});
   }
   return model;
 }
@@ -203,12 +217,14 @@ Matrix outside_band(Context& context, VecRef<Scalar> y, const Times& times, Opti
   }
   options.min_order = 0;
   options.noise = NoiseChoice::kEither;
-  return rows_where(find<Scalar>(context, y, times, options, 0).tones,
-                    [&](double frequency) { return frequency < options.low || frequency > options.high; });
+  return rows_where(find<Scalar>(context, y, times, options, 0).tones, [&](double frequency) {
+    return frequency < options.low || frequency > options.high;
+  });
 }
 
 template <typename Scalar>
-Matrix unlisted_lines(Context& context, VecRef<Scalar> y, const Times& times, const Options& options) {
+Matrix unlisted_lines(Context& context, VecRef<Scalar> y, const Times& times,
+                      const Options& options) {
   if (options.known.size() == 0) return Matrix(0, Index(kToneColumns));
   Options free = options;
   free.known.resize(0);
@@ -224,13 +240,17 @@ Matrix unlisted_lines(Context& context, VecRef<Scalar> y, const Times& times, co
 // Off the grid, a strong line beyond the search leaks into it, as aliases or as noise. If the
 // residual shows one, returns the frequency that the search must reach; otherwise zero.
 template <typename Scalar>
-double reach_needed(Fitter<Scalar>& fitter, const Fit<Scalar>& fit, VecRef<Scalar> y, const Times& times, const Indices& wild) {
+double reach_needed(Fitter<Scalar>& fitter, const Fit<Scalar>& fit, VecRef<Scalar> y,
+                    const Times& times, const Indices& wild) {
   const Sampling& sampling = fitter.record.sampling;
-  if (sampling.cells || fitter.options.reach > 0 || fitter.options.known.size() || fitter.is_exact(fit)) return 0;
+  if (sampling.cells || fitter.options.reach > 0 || fitter.options.known.size() ||
+      fitter.is_exact(fit))
+    return 0;
   // Aliases lie a sampling rate apart, which the shorter steps between samples reveal.
   Array steps = sampling.u.tail(sampling.size() - 1) - sampling.u.head(sampling.size() - 1);
-  std::nth_element(steps.begin(), steps.begin() + steps.size() / 4, steps.end());
-  const double top = std::min({sampling.top + 1 / (steps[steps.size() / 4] + kTiny), 3 * sampling.top + 1000, kWidest});
+  std::nth_element(steps.begin(), steps.begin() + steps.size() / 10, steps.end());
+  const double top = std::min(
+      {sampling.top + 1 / (steps[steps.size() / 10] + kTiny), 3 * sampling.top + 1000, kWidest});
   if (top <= sampling.top) return 0;
   Options wider = fitter.options;
   wider.reach = top / sampling.span;
@@ -238,7 +258,9 @@ double reach_needed(Fitter<Scalar>& fitter, const Fit<Scalar>& fit, VecRef<Scala
   Fit<Scalar> same = fit;
   same.scan.reset();
   for (const Peak& peak : wide.scan(same).peaks) {
-    if (wide.nats(fit.rss, -std::min(peak.gain, 0.99 * fit.rss)) > -wide.price(fit.model, fit.order())) break;
+    if (wide.nats(fit.rss, -std::min(peak.gain, 0.99 * fit.rss)) >
+        -wide.price(fit.model, fit.order()))
+      break;
     if (std::abs(peak.tone.z.real()) > sampling.top) return wider.reach;
   }
   return 0;
@@ -283,8 +305,7 @@ Result find(Context& context, VecRef<Scalar> y, const Times& times, const Option
   for (int round = 0;; ++round) {
     Record<Scalar> record = make_record<Scalar>(y, times, options, wild);
     if (round == 0) {
-      wild = wild_places(record.sampling, record.y);
-      if (length(wild) > kFewSpikes) wild.clear();
+      wild = towering_spikes(record);
       if (!wild.empty()) continue;
     }
     Fitter<Scalar> fitter(context, std::move(record), options, false);
@@ -295,7 +316,8 @@ Result find(Context& context, VecRef<Scalar> y, const Times& times, const Option
       wider.reach = reach;
       return find<Scalar>(context, y, times, wider, look_ahead);
     }
-    if (const Indices more = wild_places(fitter.record.sampling, fit->residual); !more.empty() && round < kWildRounds && !fitter.is_exact(*fit)) {
+    if (const Indices more = wild_places(fitter.record.sampling, fit->residual);
+        !more.empty() && round < kWildRounds && !fitter.is_exact(*fit) && !fitter.is_spent()) {
       wild.insert(wild.end(), more.begin(), more.end());
       std::sort(wild.begin(), wild.end());
       continue;

@@ -163,7 +163,7 @@ Scan Scanner<Scalar>::operator()(Context& context, const Model<Scalar>& model,
   empty(0, 0.5 * model.degree() + 0.1);
   // Fitting leaves the energy in fewer bins, as it leaves it in fewer degrees of freedom.
   const double free_share = 1 - (1.5 * model.n_linear()) / (kParts<Scalar> * n);
-  scan.excess = Excess(bins * float(std::max(free_share, 0.1)), first_bin);
+  scan.excess = Excess(bins * float(std::max(free_share, 0.1)), first_bin, model.noise->order());
   const double slow = std::min(1 + 0.5 * model.degree(), sampling_.top);
   for (double f = -slow; f <= slow; f += 0.25) {
     scan.slow_gain = std::max(scan.slow_gain, to_gain * power_[index_of(f)]);

@@ -21,7 +21,7 @@ _FURTHEST = 10**7
 
 @dataclass(frozen=True, eq=False, repr=False)
 class _Recursion(SeriesModel):
-    """y[t] - level(t) = sum(lags[i] @ (y - level)[t - 1 - i]) + drift(t) + noise, on a grid of steps."""
+    """y[t] - level(t) = sum(lags[i] @ (y - level)[t - 1 - i]) + drift(t) + noise."""
 
     coefficients: Array
     coefficient_errors: Array
@@ -59,7 +59,7 @@ class _Recursion(SeriesModel):
         return frozen(self._shaped(off_grid(self._axis, self._one_step, len(self._y))))
 
     def forecast(self, steps: int) -> Array:
-        """The expected values of the next `steps` samples. Gaps near the end are predicted first."""
+        """The next `steps` expected values. Gaps near the end are predicted first."""
         if integer("steps", steps, 0) > _FURTHEST:
             raise ValueError(f"steps={steps} is too far ahead; use at most {_FURTHEST}.")
         order, end = len(self._lags), len(self._grid)
@@ -76,7 +76,7 @@ class _Recursion(SeriesModel):
         return self._shaped((path + level)[end - first :])
 
     def predict(self, t: ArrayLike) -> Array:
-        """One-step predictions within the record and forecasts beyond it, at steps counted from 0."""
+        """One-step predictions within the record, and forecasts beyond. Steps count from 0."""
         steps = real(t, "t")
         if not ((steps >= 0) & (steps == np.rint(steps))).all():
             raise ValueError("t must count whole steps from the first sample, which is 0.")
@@ -118,7 +118,7 @@ class AutoregressionModel(_Recursion):
     method: str
 
     def spectrum(self, f: ArrayLike) -> Array:
-        """The two-sided power density at `f` cycles per step; over -1/2 to 1/2 it sums to the variance."""
+        """The two-sided power density at `f` cycles per step. Its integral is the variance."""
         response = polyval(np.exp(-2j * np.pi * real(f, "f")), np.r_[1, -self.coefficients])
         return np.asarray(self.noise_variance / np.maximum(abs(response) ** 2, 1e-32))
 
@@ -132,7 +132,8 @@ class AutoregressionModel(_Recursion):
 
     def _notes(self) -> list[str]:
         return [
-            f"Method {self.method}; trend of degree {self.trend_degree}; noise of variance {self.noise_variance:.3g}."
+            f"Method {self.method}; trend of degree {self.trend_degree}; noise of variance "
+            f"{self.noise_variance:.3g}."
         ]
 
 

@@ -52,7 +52,8 @@ class AutoregressionProblem(Problem):
             _, steps, _ = self.data["y"].shape
             if self.highest(cap) > (most := (steps - 2 - degrees[0]) // 2):
                 raise ValueError(
-                    f"max_order={self.highest(cap)} is too large for least squares on {steps} samples; use at most {most}."
+                    f"max_order={self.highest(cap)} is too large for least squares on {steps} "
+                    f"samples; use at most {most}."
                 )
         return self.cached(
             auto,
@@ -63,7 +64,9 @@ class AutoregressionProblem(Problem):
             self.common.min_order,
             self.highest(cap),
             flexible,
-            min(self.data["y"].shape[1] // 4, core.MOST_LAGGED // 2) // self.data["y"].shape[2] if auto and flexible else 0,
+            min(self.data["y"].shape[1] // 4, core.MOST_LAGGED // 2) // self.data["y"].shape[2]
+            if auto and flexible
+            else 0,
             auto and self.data["y"].shape[2] == 1,
             precision,
         )
@@ -85,13 +88,19 @@ class AutoregressionProblem(Problem):
             yield Doubt(
                 "wild_samples",
                 wild[:, 0] >= 0,
-                lambda row: f"Wild samples were treated as gaps, at step {listed(wild[row][wild[row] >= 0])}; check them, or mark them with NaN.",
+                lambda row: (
+                    "Wild samples were treated as gaps, at step "
+                    f"{listed(wild[row][wild[row] >= 0])}; check them, or mark them with NaN."
+                ),
             )
 
     def _parts(self, criterion: str, order: int) -> tuple[dict[str, Any], dict[str, Any]]:
         """The core's fit, and the fields that both kinds of model have."""
         chosen, y = self._fits(criterion == "auto"), self.data["y"]
-        given, method = off_grid(self.setup.axis, y[0], self.setup.n_given), int(chosen["method"][0])
+        given, method = (
+            off_grid(self.setup.axis, y[0], self.setup.n_given),
+            int(chosen["method"][0]),
+        )
         y = y.copy()
         y[0, chosen["wild"][chosen["wild"] >= 0]] = np.nan
         fit = core.autoregression_fit(y, order, method, int(chosen["degree"][0]), (1, None))

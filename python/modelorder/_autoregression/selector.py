@@ -21,7 +21,7 @@ _HIGHEST_TREND = 8
 
 
 def _most_lags(present: Array, width: int, spare: int) -> int:
-    """The most lags that leave some row enough complete stretches to fit them, with `spare` over."""
+    """The most lags for which some row has enough complete stretches, with `spare` over."""
     steps = np.arange(present.shape[1])
     history = steps - np.maximum.accumulate(np.where(present, -1, steps), axis=1) - 1
     longest_first = -np.sort(-history, axis=1)
@@ -42,7 +42,10 @@ def _bounds(
         limit, size = (n_samples - spare) // (per_lag + 1), f"{n_samples} samples"
     else:
         present = np.isfinite(y[slice(None) if layout.valid is None else layout.valid]).all(2)
-        limit, size = _most_lags(present, width, spare), f"{n_samples} samples with these gaps"
+        limit, size = (
+            _most_lags(np.asarray(present), width, spare),
+            f"{n_samples} samples with these gaps",
+        )
     return degree, max(min(limit, core.MOST_LAGGED // width), 0), size
 
 
@@ -114,7 +117,7 @@ def _dependent_series(grid: Array, precision: float, centre: bool) -> Array:
     scaled /= np.maximum(abs(scaled).max(1, keepdims=True), np.finfo(float).tiny)
     count = np.maximum(present.sum(1, keepdims=True), 1)
     centred = scaled - centre * present * scaled.sum(1, keepdims=True) / count
-    added = abs(np.linalg.qr(centred, mode="r").diagonal(axis1=1, axis2=2))
+    added = abs(np.diagonal(np.linalg.qr(centred, mode="r"), axis1=1, axis2=2))
     dependent = added <= max(16 * precision, 1e-13) * np.sqrt(count[:, 0])
     return np.where(dependent.any(1), dependent.argmax(1), -1)
 
@@ -162,15 +165,16 @@ def vector_autoregression(
     times, (n_given, width) = lag_axis(data, "Y"), data.values.shape[1:]
     if width > core.MOST_LAGGED // 2:
         raise ValueError(
-            f"Y has {width} series, over the limit of {core.MOST_LAGGED // 2}; check axis, or reduce them with rank first."
+            f"Y has {width} series, over the limit of {core.MOST_LAGGED // 2}; check axis, or "
+            "reduce them with rank first."
         )
     grid = np.array(on_grid(times, data.values))
     names = tuple(range(width) if data.columns is None else data.columns)
     counts = np.isfinite(grid).all(2).sum(1)
     faults = {
         HOLDS_INFINITY: np.isinf(grid).any((1, 2)),
-        f"has too few complete rows for {width} series; pass at least {width + 3}, a row for each time": counts
-        < width + 3,
+        f"has too few complete rows for {width} series; pass at least {width + 3}, "
+        "a row for each time": counts < width + 3,
     }
     if grid.shape[1] > width:
         first = _dependent_series(grid, data.precision, trend is not None)

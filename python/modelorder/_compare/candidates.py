@@ -90,7 +90,8 @@ class ComparedModel(SeriesModel):
 
     Examples
     --------
-    >>> mo.compare({"noise": None, "level": np.ones(4)}, [4.9, 5.1, 5.2, 4.8]).model.parameters.round(6)
+    >>> found = mo.compare({"noise": None, "level": np.ones(4)}, [4.9, 5.1, 5.2, 4.8])
+    >>> found.model.parameters.round(6)
     array([5.])
     """
 
@@ -124,7 +125,8 @@ class ComparedModel(SeriesModel):
             pickle.dumps(self._function)
         except (pickle.PicklingError, AttributeError, TypeError):
             return self.__dict__ | {
-                "_function": "this Curve's function could not be pickled; call it with parameters yourself."
+                "_function": "this Curve's function could not be pickled; "
+                "call it with parameters yourself."
             }
         return self.__dict__
 

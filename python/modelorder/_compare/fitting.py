@@ -74,7 +74,7 @@ class Sample:
 
     def log_rss(self, fitted: Array | complex) -> float:
         residuals = _stacked((self.y - fitted)[self.seen], self.is_complex) / self.unit
-        return float(np.log(max(residuals @ residuals, self.floor)) + 2 * np.log(self.unit))
+        return float(np.log(max(float(residuals @ residuals), self.floor)) + 2 * np.log(self.unit))
 
     def fit(self, name: Any, candidate: Any) -> Fit:
         with np.errstate(all="ignore"):
@@ -178,7 +178,7 @@ class Sample:
             )
         parameters, scales = _least_squares(residuals, parameters)
         misfit = residuals(parameters)
-        rss = max(misfit @ misfit, self.floor)
+        rss = max(float(misfit @ misfit), self.floor)
         scales = _DIFFERENCE * np.maximum(abs(parameters), 1e-3 * scales)
         jacobian = (
             np.array(
@@ -295,7 +295,9 @@ def _least_squares(residuals: Callable[[Array], Array], start: Array) -> tuple[A
     # Measuring each parameter in that step frees the search from its unit. A start far from the
     # data's scale leaves the steps unsuitable, and they are measured again.
     target = _PROBE**2 * max(float(before @ before), len(before))
-    scales = _probe_steps(lambda p: float(np.sum((residuals(p) - before) ** 2)), start, target) / _PROBE
+    scales = (
+        _probe_steps(lambda p: float(np.sum((residuals(p) - before) ** 2)), start, target) / _PROBE
+    )
     scales = np.minimum(scales, np.where(start == 0, np.inf, 10 * abs(start)))
 
     def scaled(u: Array) -> Array:
@@ -303,16 +305,22 @@ def _least_squares(residuals: Callable[[Array], Array], start: Array) -> tuple[A
         return values if np.isfinite(values @ values) else np.full(len(values), 1e100)
 
     solution = optional("scipy.optimize", "fit").leastsq(
-        scaled, np.ones(len(start)), full_output=True, ftol=1e-13, xtol=1e-14, maxfev=1000 * (len(start) + 1), factor=1
+        scaled,
+        np.ones(len(start)),
+        full_output=True,
+        ftol=1e-13,
+        xtol=1e-14,
+        maxfev=1000 * (len(start) + 1),
+        factor=1,
     )[0]
     best, left = start + (solution - 1) * scales, scaled(solution)
-    if before @ before > 1e4 * max(len(before), left @ left):
+    if before @ before > 1e4 * max(len(before), float(left @ left)):
         return _least_squares(residuals, best)
     return best, scales
 
 
 def _probe_steps(rise: Callable[[Array], float], point: Array, target: float) -> Array:
-    """For each parameter, a step over which `rise`, which is roughly quadratic, is near `target`."""
+    """For each parameter, a step over which the roughly quadratic `rise` is near `target`."""
     steps = np.where(point == 0, 1e-3, 1e-3 * abs(point))
     for i, direction in enumerate(np.eye(len(point))):
         first = steps[i]

@@ -19,7 +19,7 @@ from .fitting import Fit, Sample
 
 
 def _log_bayes_factor(log_ratio: float, added: int, spare: int) -> float:
-    """Zellner and Siow's, for `added` parameters that multiply the residual energy by e^log_ratio."""
+    """Zellner and Siow's, for `added` parameters that scale the residual energy by e^log_ratio."""
     if added <= 0:
         return -spare / 2 * log_ratio
     step = min(0.25, 0.7 / np.sqrt(added))
@@ -80,7 +80,8 @@ def _fit_rows(y: Array, candidates: dict[Any, Any], precision: float, run: tuple
             )
         if not fits:
             raise ValueError(
-                f"none of the candidates could be fitted: {listed(rows['models'][row])}; check them, and their start."
+                f"none of the candidates could be fitted: {listed(rows['models'][row])}; check "
+                "them, and their start."
             )
         rows["scores"][row, list(fits)] = _default_scores(list(fits.values()), sample)
         if run[1] is not None:
@@ -108,7 +109,14 @@ class CompareProblem(Problem):
         self.cached("fits", _fit_rows, self.data["y"], candidates, precision)
 
     def decide(self, criterion: str, scores: Array, first: int = 0) -> Outcome:
-        return super().decide(criterion, scores + self.prior, first)
+        outcome = super().decide(criterion, scores + self.prior, first)
+        if np.isinf(
+            self.work["fits"]["log_likelihood"][np.arange(len(scores)), outcome.order]
+        ).any():
+            raise ValueError(
+                "no candidate between min_order and max_order could be fitted; try another start."
+            )
+        return outcome
 
     def evidence(self, criterion: str) -> Evidence:
         return series_evidence(self.work["fits"], 0, self.data["y"].dtype.kind == "c")
@@ -125,19 +133,23 @@ class CompareProblem(Problem):
     def doubts(self, outcome: Outcome) -> Iterator[Doubt]:
         fits = self.work["fits"]
         failed, flat = fits["log_likelihood"] == -np.inf, np.isnan(fits["log_determinant"])
+        yield from self.cap_doubts(outcome, self.limit)
         yield Doubt(
             "fit_failed",
             failed.any(1),
             lambda row: (
-                f"Candidate {listed(fits['models'][row, failed[row]])} could not be fitted, and took no part; try another start."
+                f"Candidate {listed(fits['models'][row, failed[row]])} could not be fitted, and "
+                "took no part; try another start."
             ),
         )
         if outcome.criterion.startswith("map"):
+            names = np.array([repr(name) for name in self.candidate_names])
             yield Doubt(
                 "singular_information",
                 flat.any(1),
                 lambda row: (
-                    f"The data does not determine every parameter of {listed([repr(self.candidate_names[i]) for i in np.flatnonzero(flat[row])])}, "
+                    "The data does not determine every parameter of "
+                    f"{listed(names[flat[row]])}, "
                     "so eq. 14 is undefined there; simplify it, or use criterion='auto'."
                 ),
             )
@@ -155,7 +167,8 @@ def _prior_cost(prior: Any, names: list[Any]) -> Array:
     weights = real(prior, "prior")
     if weights.shape != (len(names),) or not (weights >= 0).all() or not weights.any():
         raise ValueError(
-            f"prior must hold {len(names)} weights, one for each candidate, none negative and not all zero."
+            f"prior must hold {len(names)} weights, one for each candidate, none negative and not "
+            "all zero."
         )
     with np.errstate(divide="ignore"):
         return np.asarray(np.log(weights.mean()) - np.log(weights))
@@ -182,7 +195,8 @@ def compare(
         A model is None (zero-mean white noise), a design matrix of shape (N, K), a `Curve` or a
         `Likelihood`. One that cannot be fitted is named in the diagnostics.
     y : array_like, shape (..., N)
-        Real or complex data. A sample that is missing here, in a design or in a curve's x is left out for all.
+        Real or complex data. A sample that is missing here, in a design or in a curve's x is left
+        out for all.
     criterion : str or callable
         ``"map"`` and ``"map-hessian"`` are eq. 14 of Djuric (1998) with the observed information,
         in the parameters as given and the noise variance, so they depend on those units. ``"auto"``
@@ -197,20 +211,23 @@ def compare(
     Returns
     -------
     Selection
-        Its order is a position in `candidates`, ``best`` is the name, and its model is a `ComparedModel`.
+        Its order is a position in `candidates`, ``best`` is the name, and its model is a
+        `ComparedModel`.
 
     Examples
     --------
     >>> x = np.linspace(1, 9, 40)
     >>> y = np.sqrt(x) + 0.02 * np.random.default_rng(0).standard_normal(40)
     >>> one = np.ones(40)
-    >>> mo.compare({"line": np.c_[one, x], "root": np.c_[one, x**0.5], "log": np.c_[one, np.log(x)]}, y).best
+    >>> laws = {"line": np.c_[one, x], "root": np.c_[one, x**0.5], "log": np.c_[one, np.log(x)]}
+    >>> mo.compare(laws, y).best
     'root'
     """
     common = common_options(min_order, max_order, workers, on_invalid, progress)
     if not isinstance(candidates, Mapping) or not candidates:
         raise TypeError(
-            "candidates must be a mapping from name to None, a design matrix, a Curve or a Likelihood."
+            "candidates must be a mapping from name to None, a design matrix, a Curve or a "
+            "Likelihood."
         )
     designs = {
         name: design_matrix(value, f"candidates[{name!r}]")
@@ -234,9 +251,10 @@ def compare(
     for name, value in candidates.items():
         if value is None or name in designs:
             design = np.empty((data.values.shape[1], 0)) if value is None else designs[name][0]
-            if design.shape[1] >= n_samples:
+            if design.shape[1] >= n_samples and (layout.valid is None or layout.valid.any()):
                 raise ValueError(
-                    f"candidates[{name!r}] has {design.shape[1]} columns for {n_samples} samples; use fewer, to leave a residual."
+                    f"candidates[{name!r}] has {design.shape[1]} columns for {n_samples} samples; "
+                    "use fewer, to leave a residual."
                 )
             models[name] = design.astype(kind)
     precision = max([data.precision, *(own for _, own in designs.values())])

@@ -77,7 +77,8 @@ class Covariance:
             return copy.copy(self if self.n_samples else other)
         if len(self._origin) != len(other._origin):
             raise ValueError(
-                f"chunk has {len(other._origin)} columns, but the rows so far have {len(self._origin)}; pass the same columns."
+                f"chunk has {len(other._origin)} columns, but the rows so far have "
+                f"{len(self._origin)}; pass the same columns."
             )
         if (
             self.columns is not None
@@ -85,7 +86,8 @@ class Covariance:
             and list(self.columns) != list(other.columns)
         ):
             raise ValueError(
-                "chunk has other column labels, or another order of them, than the rows so far; pass the same columns."
+                "chunk has other column labels, or another order of them, than the rows so far; "
+                "pass the same columns."
             )
         total = copy.copy(self)
         total.n_samples = self.n_samples + other.n_samples
@@ -142,7 +144,8 @@ def _summarised(rows: Array, precision: float) -> Covariance:
         shifted = rows - part._origin
     if not np.isfinite(shifted).all():
         raise ValueError(
-            "chunk holds missing or infinite values; drop those rows, or pass the whole table to rank."
+            "chunk holds missing or infinite values; drop those rows, or pass the whole table to "
+            "rank."
         )
     sums = {
         name: values[0] for name, values in core.scatters(shifted[None], True, (1, None)).items()

@@ -79,7 +79,8 @@ class RankModel(Model):
         rows = numeric(X, "X")[0]
         if rows.shape[-1:] != self.mean.shape or np.isinf(rows).any():
             raise ValueError(
-                f"X has shape {rows.shape}, or holds infinity; pass finite rows of {len(self.mean)} columns."
+                f"X has shape {rows.shape}, or holds infinity; pass finite rows of "
+                f"{len(self.mean)} columns."
             )
         return np.asarray(rows - self.mean)
 
@@ -99,14 +100,14 @@ class RankModel(Model):
         return np.asarray(self._posterior(X)[1] @ self._loadings * self._deviations)
 
     def transform(self, X: ArrayLike) -> Array:
-        """Each row's coordinates on `components`, shape (..., order). Missing cells are predicted first."""
+        """Coordinates on `components`, shape (..., order). Missing cells are predicted first."""
         rows = self._centred(X)
         if np.isnan(rows).any():
             rows = np.where(np.isnan(rows), self._signal(X), rows)
         return np.asarray(rows @ self.components.conj().T)
 
     def denoise(self, X: ArrayLike) -> Array:
-        """Each row projected onto the signal subspace, weighting columns by their noise; fills missing cells."""
+        """Each row's noise-weighted projection on the signal subspace. Fills missing cells."""
         rows = self._centred(X)
         if np.isnan(rows).any():
             rows = np.where(np.isnan(rows), self._signal(X), rows)
@@ -138,21 +139,31 @@ class RankModel(Model):
     def _notes(self) -> list[str]:
         kind = "equal" if np.ptp(self._deviations) == 0 else "unequal"
         return [
-            f"{self.n_detectable} detectable above {kind} noise of mean variance {np.mean(self.noise_variance):.3g}."
+            f"{self.n_detectable} detectable above {kind} noise of mean variance "
+            f"{np.mean(self.noise_variance):.3g}."
         ]
 
 
 def _principal(matrix: Array, is_rows: bool, order: int) -> tuple[Array, Array]:
-    """Descending eigenvalues, and the leading eigenvectors as rows, of a covariance or of its root."""
+    """Descending eigenvalues and leading eigenvectors (as rows) of a covariance or its root."""
     values, vectors = np.linalg.eigh(matrix @ matrix.conj().T if is_rows else matrix)
     values, vectors = np.maximum(values[::-1], 0), vectors[:, ::-1][:, :order]
     return values, np.linalg.qr((vectors.conj().T @ matrix).T)[0].T if is_rows else vectors.T
 
 
 def build_model(
-    matrix: Array, is_rows: bool, unit: float, mean: Array, deviations: Array, dimension: int, order: int,
-    n_detectable: int, names: Sequence[Any], per_channel: bool, ridge: float = 0.0,
-) -> RankModel:  # fmt: skip
+    matrix: Array,
+    is_rows: bool,
+    unit: float,
+    mean: Array,
+    deviations: Array,
+    dimension: int,
+    order: int,
+    n_detectable: int,
+    names: Sequence[Any],
+    per_channel: bool,
+    ridge: float = 0.0,
+) -> RankModel:
     """Fits `order` components to a covariance, or to rows whose Gram matrix is one, in `unit`.
 
     `deviations` holds each column's noise deviation up to a factor, and 0 for one set aside;

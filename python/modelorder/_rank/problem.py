@@ -90,9 +90,7 @@ class RankProblem(Problem):
     def _count(self, criterion: str) -> int:
         """The number of orders that a named criterion weighs."""
         cap = (
-            self.limit
-            if criterion in ("minka", "parallel", "gavish-donoho")
-            else self._length // 2
+            self.limit if criterion in ("minka", "parallel", "gavish-donoho") else self._length // 2
         )
         return 1 + self.highest((self.limit + 1) // 2 if criterion == "eigenvalue-ratio" else cap)
 
@@ -127,7 +125,8 @@ class RankProblem(Problem):
             or np.isnan(summary["covariance"]).any()
         ):
             raise ValueError(
-                f"noise='diagonal' and solver='em' under a named criterion need more rows than columns, and at most {_EM_COLUMNS} "
+                "noise='diagonal' and solver='em' under a named criterion need more rows than "
+                f"columns, and at most {_EM_COLUMNS} "
                 "columns; use criterion='auto'."
             )
         kept = self._kept(summary)
@@ -206,7 +205,8 @@ class RankProblem(Problem):
             return self.decide(name, scores)
         if self.setup.noise == "diagonal" and name != "parallel":
             raise ValueError(
-                f"criterion={name!r} assumes equal noise; with noise='diagonal' use 'auto' or an information criterion such as 'bic'."
+                f"criterion={name!r} assumes equal noise; with noise='diagonal' use 'auto' or an "
+                "information criterion such as 'bic'."
             )
         count = self._count(name)
         if name in _RULES:
@@ -249,21 +249,26 @@ class RankProblem(Problem):
                 "columns_set_aside",
                 fits["set_aside"][:, 0] >= 0,
                 lambda row: (
-                    f"Columns that are empty, constant or determined by others were set aside ({self._named(fits['set_aside'][row])}); drop them to silence this."
+                    "Columns that are empty, constant or determined by others were set aside "
+                    f"({self._named(fits['set_aside'][row])}); drop them to silence this."
                 ),
             )
         if (exact := fits["exact_rank"]).max() >= _FEW_COLUMNS:
             yield Doubt(
                 "one_relation",
                 (exact >= _FEW_COLUMNS) & (exact == fits["dimension"] - 1),
-                lambda _: "One exact relation ties the columns, so the table was taken to have no noise; if a column was computed from the others, drop it.",
+                lambda _: (
+                    "One exact relation ties the columns, so the table was taken to have no "
+                    "noise; if a column was computed from the others, drop it."
+                ),
             )
         if "looks_like_covariance" in self.data:
             yield Doubt(
                 "covariance_as_data",
                 self.data["looks_like_covariance"],
                 lambda _: (
-                    "X is square and symmetric, like a covariance; if it is one, pass cov=X with n_samples."
+                    "X is square and symmetric, like a covariance; if it is one, pass cov=X with "
+                    "n_samples."
                 ),
             )
         if auto:
@@ -273,7 +278,8 @@ class RankProblem(Problem):
                 "collapsed",
                 np.isinf(outcome.scores).all(1),
                 lambda _: (
-                    "Every candidate's fit collapsed, so the smallest is returned; lower min_order, or use criterion='auto'."
+                    "Every candidate's fit collapsed, so the smallest is returned; lower "
+                    "min_order, or use criterion='auto'."
                 ),
             )
 
@@ -286,12 +292,13 @@ class RankProblem(Problem):
                 "rows_not_kept",
                 np.ones(len(fits["noise"]), bool),
                 lambda _: (
-                    "Only the covariance of this large table was kept, so its rows were not checked; call rank on the table itself."
+                    "Only the covariance of this large table was kept, so its rows were not "
+                    "checked; call rank on the table itself."
                 ),
             )
         extra = fits["count_if_equal"] - fits["n_detectable"]
         if self.setup.noise == "auto" and extra.max() > 0:
-            # Columns in units of their own are no cause for doubt. A few loud ones among equals are.
+            # Columns in their own units are no cause for doubt. A few loud ones among equals are.
             loud = (
                 fits["deviations"] ** 2
                 > 2 * np.median(fits["deviations"], axis=1, keepdims=True) ** 2
@@ -300,7 +307,8 @@ class RankProblem(Problem):
                 "single_column_variance",
                 (extra > 0) & (extra <= loud.sum(1)) & (loud.sum(1) <= max(loud.shape[1] / 4, 1)),
                 lambda row: (
-                    f"Variance in column {self._named(np.flatnonzero(loud[row]))} alone was taken for that column's "
+                    f"Variance in column {self._named(np.flatnonzero(loud[row]))} alone was taken "
+                    "for that column's "
                     "noise; pass noise='white' to count it."
                 ),
             )
@@ -315,7 +323,7 @@ class RankProblem(Problem):
             return covariance, False, unit, mean
         if not summary["is_complete"][0]:
             rows = core.complete_table(rows, self.setup.center, (1, None))
-        # Small rows were raised only to even out the noise. Large ones stay lowered, as they may be wild.
+        # Small rows were raised only to even out the noise. Large ones may be wild, and stay low.
         weights = np.minimum(weights, 1)[:, None] if len(weights) else np.ones((len(rows), 1))
         rows = rows / unit
         mean = np.average(rows, 0, weights[:, 0] ** 2) * self.setup.center

@@ -66,8 +66,8 @@ def _from_table(data: Data, center: bool, common: Common, may_drop_rows: bool) -
         counts = np.isfinite(values).any(2).sum(1)
         faults = {
             HOLDS_INFINITY: np.isinf(values).any((1, 2)),
-            f"has fewer than {_FEWEST_ROWS} usable rows; pass more, a row for each observation": counts
-            < _FEWEST_ROWS,
+            f"has fewer than {_FEWEST_ROWS} usable rows; pass more, "
+            "a row for each observation": counts < _FEWEST_ROWS,
         }
         layout = screen(layout, faults, common.on_invalid, "X")
         n_samples = int(counts.max(initial=_FEWEST_ROWS))
@@ -88,17 +88,19 @@ def _is_hermitian(matrices: Array, precision: float) -> Array:
 def _from_covariance(data: Data, n_samples: Any, on_invalid: str) -> Source:
     if n_samples is None:
         raise ValueError(
-            "cov needs n_samples, the number of rows behind it; without that, noise cannot be told from signal."
+            "cov needs n_samples, the number of rows behind it; without that, noise cannot be "
+            "told from signal."
         )
     if isinstance(n_samples, float) and n_samples.is_integer():
         n_samples = int(n_samples)
     count, matrices = integer("n_samples", n_samples, _FEWEST_ROWS), data.values
     if matrices.shape[1] != matrices.shape[2] or matrices.shape[1] > MOST_COLUMNS or count > 10**15:
         raise ValueError(
-            f"cov has shape {matrices.shape[1:]} and n_samples={count}; pass a square matrix of at most {MOST_COLUMNS} columns, from at most 1e15 rows."
+            f"cov has shape {matrices.shape[1:]} and n_samples={count}; pass a square matrix of at "
+            f"most {MOST_COLUMNS} columns, from at most 1e15 rows."
         )
     finite = np.isfinite(matrices).all((1, 2))
-    matrices = np.where(finite[:, None, None], matrices, 0)
+    matrices = np.where(finite.reshape(-1, 1, 1), matrices, 0)
     sizes = np.sqrt(abs(matrices.diagonal(0, 1, 2))) + 1e-150
     with np.errstate(over="ignore", invalid="ignore"):
         correlations = np.nan_to_num(
@@ -109,9 +111,8 @@ def _from_covariance(data: Data, n_samples: Any, on_invalid: str) -> Source:
         "is not symmetric (or Hermitian); pass a covariance, or pass a table as X": ~_is_hermitian(
             matrices, data.precision
         ),
-        "has a negative eigenvalue, so it is no covariance; if it came from pairs of columns with gaps, pass the table itself": np.linalg.eigvalsh(
-            correlations
-        )[:, 0]
+        "has a negative eigenvalue, so it is no covariance; if it came from pairs of columns with "
+        "gaps, pass the table itself": np.linalg.eigvalsh(correlations)[:, 0]
         < -np.sqrt(data.precision),
     }
     rows = {
@@ -153,7 +154,8 @@ def _smoothed(
     length = n if smoothing is None else integer("smoothing", smoothing, 2)
     if length > n or n > MOST_COLUMNS:
         raise ValueError(
-            f"smoothing={smoothing} is the length of a subarray of these {n} sensors; use at most {min(n, MOST_COLUMNS)}."
+            f"smoothing={smoothing} is the length of a subarray of these {n} sensors; use at most "
+            f"{min(n, MOST_COLUMNS)}."
         )
     if "X" in rows:
         table = rows["X"] if valid is None else np.where(valid[:, None, None], rows["X"], 0)
@@ -161,10 +163,13 @@ def _smoothed(
         rows["covariance"] = rows["sum"] / (rows["n_rows"] - center)[:, None, None]
     dead = rows["covariance"].diagonal(0, 1, 2).real <= 0
     fault = (
-        f"has a dead sensor, number {dead.argmax() % n}, so it is no uniform array; pass the longest run of live ones"
+        f"has a dead sensor, number {dead.argmax() % n}, so it is no uniform array; "
+        "pass the longest run of live ones"
     )
     analysed = slice(None) if valid is None else valid
-    layout = screen(source.layout, {fault: dead.any(1)[analysed]}, common.on_invalid, "X")
+    layout = screen(
+        source.layout, {fault: np.asarray(dead[analysed].any(1))}, common.on_invalid, "X"
+    )
     matrices, worth = averaged(
         rows["covariance"], rows["n_rows"] - center, length, forward_backward
     )
@@ -180,7 +185,9 @@ def _smoothed(
         else max(source.precision**2, float(np.finfo(float).eps))
     )
     return Source(
-        rows, layout, int(worth.max()) + center,
+        rows,
+        layout,
+        int(worth.max()) + center,
         precision,
         source.columns if length == n else None,
     )
@@ -248,7 +255,8 @@ def rank(
     Examples
     --------
     >>> rng = np.random.default_rng(0)
-    >>> X = rng.standard_normal((200, 3)) @ rng.standard_normal((3, 12)) + rng.standard_normal((200, 12))
+    >>> X = rng.standard_normal((200, 3)) @ rng.standard_normal((3, 12))
+    >>> X += rng.standard_normal((200, 12))
     >>> mo.rank(X).order
     3
     """
@@ -262,7 +270,11 @@ def rank(
         centred = _centre(center, X._scatter.dtype.kind == "c")
         source = _from_accumulator(X, centred)
     else:
-        data = tables(X, axis, "X", MOST_COLUMNS) if cov is None else tables(cov, None, "cov", MOST_COLUMNS)
+        data = (
+            tables(X, axis, "X", MOST_COLUMNS)
+            if cov is None
+            else tables(cov, None, "cov", MOST_COLUMNS)
+        )
         centred = _centre(center, data.values.dtype.kind == "c")
         if cov is None:
             named = not (isinstance(criterion, str) and criterion.lower() == "auto")
@@ -272,7 +284,8 @@ def rank(
     if is_array:
         if noise == "diagonal":
             raise ValueError(
-                "noise='diagonal' does not apply once sensors are averaged; drop it, or smoothing and forward_backward."
+                "noise='diagonal' does not apply once sensors are averaged; drop it, or smoothing "
+                "and forward_backward."
             )
         source = _smoothed(source, centred, smoothing, forward_backward, common)
 

@@ -63,7 +63,8 @@ class SinusoidModel(SeriesModel):
     Examples
     --------
     >>> n = np.arange(400)
-    >>> y = np.cos(0.3 * n) + 0.3 * np.cos(0.6 * n) + 0.05 * np.random.default_rng(0).normal(size=400)
+    >>> noise = 0.05 * np.random.default_rng(0).normal(size=400)
+    >>> y = np.cos(0.3 * n) + 0.3 * np.cos(0.6 * n) + noise
     >>> mo.sinusoids(y).model.relations
     ('f1', '2 f1')
     """
@@ -108,7 +109,7 @@ class SinusoidModel(SeriesModel):
 
     @cached_property
     def relations(self) -> tuple[str, ...]:
-        """Each line as an independent frequency, ``"f1"``, or in terms of those: ``"2 f1 - f2"``."""
+        """Each line as an independent frequency, ``"f1"``, or a sum such as ``"2 f1 - f2"``."""
         resolution = 1 / float(np.ptp(self.trend.domain.real))
         return label_relations(self.frequencies, self.frequency_errors, resolution)
 
@@ -152,7 +153,8 @@ class SinusoidModel(SeriesModel):
 
     def _notes(self) -> list[str]:
         notes = [
-            f"Trend of degree {self.trend.degree()}; {self.noise} noise of variance {self.noise_variance:.3g}."
+            f"Trend of degree {self.trend.degree()}; {self.noise} noise of variance "
+            f"{self.noise_variance:.3g}."
         ]
         if self.names is None and self.n_independent < len(self.frequencies):
             plural = "y" if self.n_independent == 1 else "ies"

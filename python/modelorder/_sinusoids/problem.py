@@ -134,7 +134,9 @@ class SinusoidProblem(Problem):
             have = min(order, int(np.isfinite(path["log_likelihood"][0]).sum()) - 1)
             start = have * outside + have * (have - 1) // 2
             tones = path["tones"][0, start : start + outside + have]
-            names = names and [name for name, kept in zip(names, self._in_band()) if kept]
+            names = names and [
+                name for name, kept in zip(names, self._in_band(), strict=True) if kept
+            ]
         else:
             fit = self._found()
             counted, lines = int(fit["order"][0]), fit["lines"][0]
@@ -178,7 +180,8 @@ class SinusoidProblem(Problem):
             "too_many_tones",
             fit["capped"],
             lambda _: (
-                "The search stopped with hundreds of tones and more to find; pass dynamic_range, or filter the record into narrower bands."
+                "The search stopped with hundreds of tones and more to find; pass dynamic_range, "
+                "or filter the record into narrower bands."
             ),
         )
         if fit["wild"].size:
@@ -192,7 +195,8 @@ class SinusoidProblem(Problem):
             drifting.any(1),
             lambda row: (
                 f"The line at {listed(frequencies[row, drifting[row]])} changes in amplitude or "
-                "frequency, and is reported once with its rms amplitude; if it decays, pass damped=True."
+                "frequency, and is reported once with its rms amplitude; if it decays, pass "
+                "damped=True."
             ),
         )
         if self.setup.known is not None:
@@ -204,7 +208,8 @@ class SinusoidProblem(Problem):
             aliased.any(1),
             lambda row: (
                 f"The line at {listed(frequencies[row, aliased[row]])} has an alias at "
-                f"{listed(rivals[row, aliased[row]])} that fits almost as well; add samples at other times."
+                f"{listed(rivals[row, aliased[row]])} that fits almost as well; add samples at "
+                "other times."
             ),
         )
 
@@ -215,7 +220,10 @@ class SinusoidProblem(Problem):
             if self.axis.order is None
             else np.sort(self.axis.order[wild[wild >= 0]])
         )
-        return f"Wild samples were set aside, at position {listed(places)}; check them, or mark them with NaN."
+        return (
+            f"Wild samples were set aside, at position {listed(places)}; "
+            "check them, or mark them with NaN."
+        )
 
     def _unresolved(self, lines: Array, counted: Array) -> Doubt:
         assert self.setup.known is not None
@@ -227,6 +235,9 @@ class SinusoidProblem(Problem):
         def describe(row: int) -> str:
             pairs = {tuple(sorted((i, distance[i].argmin()))) for i in present[row, blurred[row]]}
             named = [f"{self.names[i]} from {self.names[j]}" for i, j in sorted(pairs)]
-            return f"The record is too short to tell {listed(named)}; use a longer one, or list one of each pair."
+            return (
+                f"The record is too short to tell {listed(named)}; "
+                "use a longer one, or list one of each pair."
+            )
 
         return Doubt("unresolved", blurred.any(1), describe)

@@ -43,11 +43,15 @@ def _slack(variance: Array) -> Array:
 
 
 def _fundamentals_first(frequencies: Array, errors: Array) -> list[int]:
-    """The lines by strength, but with the strongest one's fundamental, if it has one, ahead of it."""
+    """The lines by strength, but with the strongest one's fundamental, if any, ahead of it."""
     lines = list(range(len(frequencies)))
     multiples = np.rint(frequencies[:, None] / np.where(frequencies == 0, np.inf, frequencies))
     slack = _slack(errors[:, None] ** 2 + (multiples * errors) ** 2)
-    harmonics = (abs(frequencies[:, None] - multiples * frequencies) < slack) & (multiples > 1) & (multiples <= _LOW_HARMONIC)
+    harmonics = (
+        (abs(frequencies[:, None] - multiples * frequencies) < slack)
+        & (multiples > 1)
+        & (multiples <= _LOW_HARMONIC)
+    )
     # Among many lines, one is a fraction of the strongest by chance. It must explain another too.
     support = harmonics.sum(0) * harmonics[:1].any(0)
     if support.max(initial=0) > (len(lines) > _LOW_HARMONIC):

@@ -161,7 +161,8 @@ def _known_frequencies(
     )
     if values.ndim != 1 or not 0 < len(values) <= core.MOST_TONES or np.isnan(values).any():
         raise ValueError(
-            f"frequencies must be a flat list of 1 to {core.MOST_TONES} numbers, or a mapping from name to number."
+            f"frequencies must be a flat list of 1 to {core.MOST_TONES} numbers, or a mapping from "
+            "name to number."
         )
     if not is_complex and (values <= 0).any():
         raise ValueError("frequencies must be positive for real data; the trend covers zero.")
@@ -169,7 +170,8 @@ def _known_frequencies(
         raise ValueError("frequencies holds a value twice; remove the repeat.")
     if times.on_grid and abs(values).max() * times.step > 0.5 + 1e-9:
         raise ValueError(
-            f"frequencies reaches {abs(values).max():g}, above the Nyquist frequency {0.5 / times.step:g}; "
+            f"frequencies reaches {abs(values).max():g}, above the Nyquist frequency "
+            f"{0.5 / times.step:g}; "
             "give fs, t or time_unit so that the units agree."
         )
     return values * times.step, names or values.tolist()
@@ -191,7 +193,8 @@ def _band(band: Any, known: Array | None, times: Axis, is_complex: bool) -> tupl
     if low >= highest or high <= (lowest if is_complex else 0):
         raise ValueError(
             f"band={band!r} holds no frequency of this record, which runs from "
-            f"{lowest / times.step if is_complex else 0:g} to {highest / times.step:g}; check its units."
+            f"{lowest / times.step if is_complex else 0:g} to {highest / times.step:g}; check its "
+            "units."
         )
     low = low if is_complex else max(low, 0.0)
     if known is not None and not ((known >= low) & (known <= high)).any():
@@ -203,13 +206,16 @@ def _check_volume(span: float, band: tuple[float, float], known: Array | None, t
     if times.on_grid:
         if span > 2 * _MOST_CYCLES:
             raise ValueError(
-                f"y spans {span + 1:.0f} steps, over the limit of {2 * _MOST_CYCLES}; split or decimate it."
+                f"y spans {span + 1:.0f} steps, over the limit of {2 * _MOST_CYCLES}; split or "
+                "decimate it."
             )
     elif (
         max(0.5, max(-band[0], band[1]) if known is None else abs(known).max()) * span
         > _MOST_CYCLES / 2
     ):
         raise ValueError(
-            f"{'band' if known is None else 'frequencies'} reaches over {_MOST_CYCLES // 2} cycles in the record, "
-            f"the limit; stay below {_MOST_CYCLES / 2 / span / times.step:.3g}, or split the record."
+            f"{'band' if known is None else 'frequencies'} reaches over {_MOST_CYCLES // 2} cycles "
+            "in the record, "
+            f"the limit; stay below {_MOST_CYCLES / 2 / span / times.step:.3g}, or split the "
+            "record."
         )

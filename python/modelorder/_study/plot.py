@@ -16,7 +16,8 @@ _REGIONS = ("bad", "diverse", "good")
 def plot(result: Study, ax: Any) -> Any:
     if len(result.grid) not in (1, 2) or min(result.truth.shape) < len(result.grid):
         raise ValueError(
-            f"plot needs a grid of one axis, or of two with at least two values each; this one has shape {result.truth.shape}."
+            "plot needs a grid of one axis, or of two with at least two values each; this one has "
+            f"shape {result.truth.shape}."
         )
     count = 3 if len(result.grid) == 1 else len(result.criteria) + 1
     if ax is None:

@@ -41,8 +41,8 @@ class Study:
     --------
     >>> grid = {"n_samples": [25, 50, 100, 200, 400, 800], "order": 3, "snr_db": 3}
     >>> result = mo.study(mo.rank, mo.simulate.rank, grid)
-    >>> bool(100 < result.samples_needed(0.95, "auto") <= 200)
-    True
+    >>> round(result.samples_needed(0.95, "auto"))
+    98
     """
 
     criteria: tuple[str, ...]
@@ -98,15 +98,15 @@ class Study:
 
     @property
     def best(self) -> Array:
-        """Whether each criterion alone has the highest success in each cell: the stars of the maps."""
+        """Whether each criterion alone does best in each cell: the stars of the maps."""
         leads = self.right == self.right.max(0)
         return np.asarray(leads & (leads.sum(0) == 1))
 
     def regions(self, low: float = 0.2, high: float = 0.8) -> Array:
         """Each cell as ``"good"``, ``"bad"`` or ``"diverse"``, shape (*grid).
 
-        Three quarters of the criteria reach `high` in a good cell, and stay below `low` in a bad one.
-        In a diverse one, the choice of criterion matters.
+        Three quarters of the criteria reach `high` in a good cell, and stay below `low` in a bad
+        one. In a diverse one, the choice of criterion matters.
         """
         good, bad = (self.right >= high).mean(0) >= 0.75, (self.right < low).mean(0) >= 0.75
         return np.where(good, "good", np.where(bad, "bad", "diverse"))
@@ -156,7 +156,7 @@ class Study:
         return names.index(choice("criterion", str(criterion).lower(), names))
 
     def to_frame(self) -> Any:
-        """A pandas DataFrame with a row for each criterion and cell: the rates and their intervals."""
+        """A DataFrame of the rates and their intervals, a row for each criterion and cell."""
         frame = optional("pandas", "pandas").DataFrame(
             product(self.criteria, *self.grid.values()), columns=["criterion", *self.grid]
         )

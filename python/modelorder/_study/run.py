@@ -30,9 +30,14 @@ def _accepts(function: Callable[..., Any], name: str) -> bool:
 
 
 def _run_task(
-    selector: Callable[..., Selection], generator: Callable[..., Any], criteria: Sequence[Criterion], options: dict[str, Any],
-    cell: dict[str, Any], trials: int, seed: np.random.SeedSequence,
-) -> tuple[list[str], Array]:  # fmt: skip
+    selector: Callable[..., Selection],
+    generator: Callable[..., Any],
+    criteria: Sequence[Criterion],
+    options: dict[str, Any],
+    cell: dict[str, Any],
+    trials: int,
+    seed: np.random.SeedSequence,
+) -> tuple[list[str], Array]:
     """The criteria's names, and the order that each chooses in each trial."""
     rng = np.random.default_rng(seed)
     batched = _accepts(generator, "trials")
@@ -87,7 +92,8 @@ def study(
     trials : int
         For each cell of the grid.
     truth : int or callable, optional
-        The true order, or a function of the parameters that gives it. By default, ``grid["order"]``.
+        The true order, or a function of the parameters that gives it. By default,
+        ``grid["order"]``.
     options : mapping, optional
         Passed to the selector, such as ``{"max_order": 9}``.
     rng : seed or numpy.random.Generator

@@ -1,4 +1,4 @@
-"""Djuric (1998), "Asymptotic MAP criteria for model selection". Equation numbers are the paper's."""
+"""Djuric (1998), "Asymptotic MAP criteria for model selection". Equations are the paper's."""
 
 from __future__ import annotations
 
@@ -31,7 +31,7 @@ def _project(design: Array, y: Array) -> tuple[Array, float]:
 
 
 def _log_gram(design: Array) -> float:
-    return float(2 * np.log(abs(np.linalg.qr(design, mode="r").diagonal())).sum())
+    return float(2 * np.log(abs(np.diagonal(np.linalg.qr(design, mode="r")))).sum())
 
 
 def _evidence(
@@ -87,7 +87,9 @@ def polynomial(x: ArrayLike, y: ArrayLike, max_order: int, min_order: int = 0) -
     points, values = np.asarray(x, float), np.asarray(y)
     steps = (points - points.mean()) / np.ptp(points) * (len(points) - 1)
     counts = np.arange(min_order + 1, max_order + 2)
-    designs = [_real_columns(np.vander(steps, count, increasing=True), values) for count in counts]
+    designs = [
+        _real_columns(np.vander(steps, int(count), increasing=True), values) for count in counts
+    ]
     penalty = (1 + np.iscomplexobj(values)) * counts**2 / 2 * np.log(len(values))
     return _evidence(
         values, min_order, [_project(design, values)[1] for design in designs], designs, penalty
@@ -205,7 +207,7 @@ def sinusoids(y: ArrayLike, max_order: int, constant: bool = True) -> Evidence:
 def integrated_scores(
     y: ArrayLike, frequencies: Sequence[ArrayLike], constant: bool = True
 ) -> Array:
-    """Minus the logarithm of eq. 54, up to a constant, for real y at each order's fitted frequencies."""
+    """Minus the logarithm of eq. 54, up to a constant, for real y at each order's frequencies."""
     values, scores = np.asarray(y), []
     n = len(values)
     for cycles in frequencies:
@@ -250,7 +252,7 @@ def chirp(y: ArrayLike, max_order: int = 3, limits: Any = (np.pi / 2, np.pi / 6)
             _gauss_newton(
                 values,
                 np.array(cell[1 : order + 1]),
-                lambda p, powers=powers: powers @ p[:, None],
+                lambda p, powers=powers: powers @ p[:, None],  # type: ignore[misc]
                 powers.__mul__,
                 False,
             )  # type: ignore[misc]

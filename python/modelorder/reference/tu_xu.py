@@ -1,4 +1,5 @@
-"""Tu and Xu (2010), "A study of several model selection criteria for determining the number of signals".
+"""Tu and Xu (2010), "A study of several model selection criteria for determining the number of
+signals".
 
 The model is x = U y + e with U'U = I. Throughout, c is 1/2 for real data and 1 for complex.
 """

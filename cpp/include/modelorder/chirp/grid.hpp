@@ -28,7 +28,7 @@ class Region {
   const Index degree;
   bool whole_cell = false;  // every distinct waveform, and not only the sweeps that stay in band
   double middle = 0;  // the time of the window's middle, from which the phases here are counted
-  Index window;             // the samples that are gridded
+  Index window;       // the samples that are gridded
 
  private:
   bool is_bounded(Index row) const;
@@ -47,7 +47,7 @@ struct Cell {
 
 // The highest few cells on `x`, the region's window, highest first. `incumbent` is an amplitude
 // |sum x exp(-i phase)| that some phase is known to reach there.
-std::vector<Cell> search_grid(Context& context, Eigen::Ref<const Eigen::VectorXcf> x, const Region& region,
-                              double incumbent);
+std::vector<Cell> search_grid(Context& context, Eigen::Ref<const Eigen::VectorXcf> x,
+                              const Region& region, double incumbent);
 
 }  // namespace modelorder::chirp

@@ -31,8 +31,7 @@ struct Fit {
 
 // Fits the record from this phase, until a step promises under `tolerance` nats.
 template <typename Scalar>
-Fit refine(Context& context, const Record<Scalar>& record, Vector phase,
-           double tolerance);
+Fit refine(Context& context, const Record<Scalar>& record, Vector phase, double tolerance);
 
 // exp(i phase) at each sample.
 Vec<Complex> waveform(const Vector& phase, Index n_samples);

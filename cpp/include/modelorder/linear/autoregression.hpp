@@ -18,7 +18,7 @@ struct LagOptions {
   Index min_lag = 0, max_lag = 0;
   bool flexible = false;  // max_lag may be lowered where gaps leave few complete stretches
   Index reach = 0;        // and raised up to this, while the data asks for more
-  bool tame = false;  // wild samples of a single series become gaps
+  bool tame = false;      // wild samples of a single series become gaps
   double precision = kEpsilon;
 };
 

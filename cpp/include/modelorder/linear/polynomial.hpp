@@ -3,8 +3,8 @@
 
 #include <memory>
 
-#include "modelorder/linear/serial.hpp"
 #include "modelorder/linear/samples.hpp"
+#include "modelorder/linear/serial.hpp"
 
 namespace modelorder::linear {
 
@@ -48,7 +48,7 @@ struct PolynomialOptions {
 // `white_prior` is zero. `design` must have been made for this y's weighting.
 template <typename Scalar>
 SerialEvidence polynomial_evidence(Context& context, const PolynomialDesign<Scalar>& design,
-                                       VecRef<Scalar> y, const PolynomialOptions& options);
+                                   VecRef<Scalar> y, const PolynomialOptions& options);
 
 template <typename Scalar>
 struct PolynomialFit {

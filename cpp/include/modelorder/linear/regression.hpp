@@ -1,8 +1,8 @@
 // How many leading columns of a design matter (Djuric 1998, eq. 22-27).
 #pragma once
 
-#include "modelorder/linear/serial.hpp"
 #include "modelorder/linear/samples.hpp"
+#include "modelorder/linear/serial.hpp"
 
 namespace modelorder::linear {
 

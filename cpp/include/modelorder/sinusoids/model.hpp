@@ -10,7 +10,7 @@ struct Tone {
   Complex z, amplitude = 0;
   bool decays = false;   // the decay is a free parameter
   Index known = -1;      // if not negative, the frequency is fixed at that known one
-  bool pinned = false;  // at the Nyquist frequency, where a real tone has one column
+  bool pinned = false;   // at the Nyquist frequency, where a real tone has one column
   bool wanders = false;  // it stays though sharply resonant noise could stand in for it
 };
 using Tones = std::vector<Tone>;

@@ -39,6 +39,7 @@ struct Refined {
   // The Gram matrix of all derivatives is [L 0; X' I] [I 0; 0 H] [L' X; 0 I], linear ones first.
   Matrix linear_factor, coupling, reduced;
   Vector gradient;
+  Index steps = 1;  // models tried on the way
   bool converged = true;
   double shortfall = 0;  // nats that further steps promise
   Vector norms;          // whitened energy of each tone at unit amplitude

@@ -26,12 +26,12 @@ struct Options {
   bool damped = false;
   Index min_degree = 0, max_degree = 8;  // of the trend; -1 is none
   NoiseChoice noise = NoiseChoice::kEither;
-  Vector known;                               // if not empty, the only frequencies allowed
-  double low = -kInfinity, high = kInfinity;  // lines outside are fitted but not counted
-  double faintest = 0;                        // nor are those below this share of the strongest
+  Vector known;                                 // if not empty, the only frequencies allowed
+  double low = -kInfinity, high = kInfinity;    // lines outside are fitted but not counted
+  double faintest = 0;                          // nor are those below this share of the strongest
   Index min_order = 0, max_order = kMostTones;  // the search goes a little past the second
-  double reach = 0;  // off the grid, the search goes at least this far
-  double precision = kEpsilon;  // of the type that the data came in
+  double reach = 0;                             // off the grid, the search goes at least this far
+  double precision = kEpsilon;                  // of the type that the data came in
 };
 
 // A row of each table below is one tone, a exp((2 pi i frequency - damping) (t - origin)).

@@ -14,13 +14,14 @@ struct Peak {
 
 // The noise level at each frequency, over the level that the noise model claims. A model of a
 // few parameters cannot follow every bump of a long record's spectrum, nor a 1/f rise; a tone
-// must stand above those too. The excess is 1 wherever there is no clear sign of more.
+// must stand above those too. Where there is no clear sign of more, the excess is 1, or
+// under a model of many lags the size of that model's own ripple.
 class Excess {
  public:
   Excess() = default;
   // `power` holds one value a bin from `first_bin` on, of mean one under the model. Zeros are bins
   // that a fitted tone has emptied.
-  Excess(const Eigen::ArrayXf& power, Index first_bin);
+  Excess(const Eigen::ArrayXf& power, Index first_bin, Index n_lags);
 
   double operator()(double frequency) const;
   // Nats of log-likelihood that the rise toward zero frequency would add to the noise model.
@@ -32,6 +33,7 @@ class Excess {
   Index first_bin_ = 0;
   std::vector<double> log_sums_;  // running, like the counts
   std::vector<int> counts_;
+  double least_ = 1;
   double rise_gain_ = 0;
   double knee_ = 0, steepness_ = 1;  // of the rise 1 + (knee / f)^steepness
 };

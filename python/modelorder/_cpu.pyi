@@ -1,0 +1,2 @@
+built: str
+has_avx2: bool
