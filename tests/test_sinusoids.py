@@ -239,6 +239,11 @@ def test_filtered_noise_has_no_lines(rng):
     assert_rate(unwarned(mo.sinusoids, noise[:, 500:]).order == 0, 0.96)
 
 
+def test_the_lobes_of_a_moving_average_are_not_lines(rng):
+    noise = signal.lfilter(np.ones(10), 1, rng.standard_normal((300, 266)))
+    assert_rate(unwarned(mo.sinusoids, noise[:, 10:]).order == 0, 0.93)
+
+
 def test_a_line_beyond_the_band_leaves_no_alias_in_jittered_times(rng):
     for _ in range(10):
         t = np.sort(rng.choice(600, 150, replace=False) + rng.normal(0, 0.1, 150))

@@ -102,9 +102,8 @@ void linear_kernels(Bench& bench) {
   const Vector x = Vector::LinSpaced(n, 0, 1), none;
   const linear::Weighting equal(VecRef<double>(y.col(0)), none, 0.0);
   const linear::PolynomialDesign<double> design(bench.context, x, equal, 15, false);
-  bench.time("projection residuals, N=1e6, degree 15", 4 * 16 * n, 16 * n, [&] {
-    return design.nested->project(bench.context, y.col(0)).coordinates[0];
-  });
+  bench.time("projection residuals, N=1e6, degree 15", 4 * 16 * n, 16 * n,
+             [&] { return design.nested->project(bench.context, y.col(0)).coordinates[0]; });
   bench.time("lag products, N=1e6, 100 lags", 2 * 101 * n, 8 * n,
              [&] { return lag_products<double>(bench.context, y.col(0), 100)[0]; });
   linear::LagOptions lags;

@@ -41,10 +41,12 @@ Indices clear_runs(const Array& deviations) {
 
 template <typename Scalar>
 Indices wild_samples(VecRef<Scalar> residual) {
-  // Without a jump of five standard deviations there is nothing to look for.
+  // There is nothing to look for without a jump of five standard deviations, or in a long record
+  // one that noise would not make. The mean jump is 0.8 of a deviation.
   const Index n = residual.size();
   const auto jumps = (residual.tail(n - 1) - residual.head(n - 1)).array().abs2();
-  if (jumps.maxCoeff() <= abs2(std::min(6.3, n / 4.0) * jumps.sqrt().mean())) return {};
+  const double least = std::min(std::max(5.0, 1 + std::sqrt(2 * std::log(n))) / 0.8, n / 4.0);
+  if (jumps.maxCoeff() <= abs2(least * jumps.sqrt().mean())) return {};
 
   // A stuck run shows against the whole record; a spike in a wandering one only against its
   // neighbourhood.

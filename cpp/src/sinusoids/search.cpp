@@ -10,6 +10,7 @@ namespace {
 constexpr double kColourReach = 4;
 // Steps of growth under one lag of noise, before the noise is let go.
 constexpr Index kSmoothSteps = 4;
+constexpr Index kEchoLags = 16;
 // A resonance that falls by this factor within a bin rings for longer than the record.
 constexpr double kSharp = 12;
 // In a long record, so does one three times as wide that stands this far above the noise around
@@ -85,6 +86,14 @@ FitPtr<Scalar> weigh_colour(Fitter<Scalar>& fitter, FitPtr<Scalar> white,
                    prune(fitter, with_noise(fitter, coloured->model, white->model.noise), start));
   }
   if (!forced && better(white, coloured) == white) return white;
+  if (coloured->order() && fitter.max_noise_order < kEchoLags) {
+    // The lobes of a moving average or an echo pass for tones until the lags span it.
+    const Index usual = fitter.max_noise_order;
+    fitter.max_noise_order = std::max(usual, std::min(kEchoLags, fitter.record.y.size() / 10));
+    const Ptr longer = fitter.fit(coloured->model);
+    if (longer->model.noise->order() > usual)
+      coloured = better(coloured, prune(fitter, longer, start));
+  }
   return with_wandering_lines(fitter, coloured, white->model.tones);
 }
 

@@ -170,14 +170,19 @@ def vector_autoregression(
         )
     grid = np.array(on_grid(times, data.values))
     names = tuple(range(width) if data.columns is None else data.columns)
-    counts = np.isfinite(grid).all(2).sum(1)
+    counts, infinite = np.full(len(grid), grid.shape[1]), np.zeros(len(grid), bool)
+    if not (finite := np.isfinite(grid)).all():
+        counts, infinite = finite.all(2).sum(1), np.asarray(np.isinf(grid).any((1, 2)))
     faults = {
-        HOLDS_INFINITY: np.isinf(grid).any((1, 2)),
+        HOLDS_INFINITY: infinite,
         f"has too few complete rows for {width} series; pass at least {width + 3}, "
         "a row for each time": counts < width + 3,
     }
     if grid.shape[1] > width:
-        first = _dependent_series(grid, data.precision, trend is not None)
+        # Series that are independent on a few rows are so on all.
+        first = _dependent_series(grid[:, : width + 2], data.precision, trend is not None)
+        if (suspect := first >= 0).any():
+            first[suspect] = _dependent_series(grid[suspect], data.precision, trend is not None)
         name = names[first[(first >= 0).argmax()]]
         faults[
             f"has a series, {name!r}, that is constant or a combination of those before it; drop it"

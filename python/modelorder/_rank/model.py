@@ -57,9 +57,8 @@ class RankModel(Model):
     mean: Array
     names: Sequence[Any]
     _deviations: Array  # of each column's noise
-    _loadings: (
-        Array  # (order, n): the signal's covariance is their Gram matrix, in those deviations
-    )
+    # (order, n): the signal's covariance is their Gram matrix, in those deviations.
+    _loadings: Array
     _scree: Array  # the eigenvalues over the noise floor, with each column's noise made equal
 
     @cached_property
@@ -128,7 +127,8 @@ class RankModel(Model):
 
     def _columns(self) -> dict[str, Sequence[Any] | Array]:
         order = len(self.components)
-        largest = abs(self.components / self._deviations).argmax(1)
+        spreads = self._deviations * np.sqrt(1 + (abs(self._loadings) ** 2).sum(0))
+        largest = abs(self.components / spreads).argmax(1)
         return {
             "component": np.arange(1, order + 1),
             "power": self.powers,
@@ -188,14 +188,8 @@ def build_model(
     turn, lengths, _ = np.linalg.svd(basis.conj().T @ loadings.T)
     components = (basis @ turn).T
     if order:  # make each one's largest entry positive
-        components *= (
-            np.exp(-1j * np.angle(top))
-            if (
-                top := np.take_along_axis(components, abs(components).argmax(1)[:, None], 1)
-            ).dtype.kind
-            == "c"
-            else np.sign(top)
-        )
+        top = np.take_along_axis(components, abs(components).argmax(1)[:, None], 1)
+        components *= top.conj() / abs(top)
     plain = values if (deviations == 1).all() else _principal(matrix, is_rows, 0)[0]
     with np.errstate(over="ignore"):
         variances = (unit * noise) ** 2
