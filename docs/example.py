@@ -1,19 +1,17 @@
-"""Counts the cycles in a real record and the factors in a real table. Draws the first if given a path.
+"""Counts the cycles in a real record and the factors in a real table.
 
-The data come with statsmodels, and are in the public domain: weekly carbon dioxide at Mauna Loa
-(Keeling and Whorf), and quarterly United States economic series (Federal Reserve Bank of St. Louis
-and Bureau of Labor Statistics).
+Both come with statsmodels and are in the public domain: weekly carbon dioxide at Mauna Loa (Keeling
+and Whorf, 2004), and crime and social figures for the states of the USA in 2009.
 """
 
-from statsmodels.datasets import co2, elnino, macrodata
+import warnings
+
+from statsmodels.datasets import co2, statecrime
 
 import modelorder as mo
 
-cycles = mo.sinusoids(co2.load_pandas().data["co2"], time_unit="Y")
-print(cycles, end="\n\n")
-print(mo.rank(elnino.load_pandas().data.set_index("YEAR")))
-import numpy as np
-from sklearn.datasets import load_wine
+# Printing a result shows its doubts.
+warnings.simplefilter("ignore", mo.ModelOrderWarning)
 
-print(mo.rank(load_wine(as_frame=True).data))
-print(mo.rank(np.log(macrodata.load_pandas().data.iloc[:, 2:10]).diff().dropna()))
+print(mo.sinusoids(co2.load_pandas().data["co2"], time_unit="Y"), end="\n\n")
+print(mo.rank(statecrime.load_pandas().data))

@@ -67,19 +67,16 @@ def _criteria(found: Selection, ax: Any) -> None:
             if i == 0
             else {"linewidth": 1, "marker": "."}
         )
-        ax.plot(
-            orders,
-            excess(outcome, orders),
-            label=f"{outcome.criterion}: {outcome.order[0]}",
-            **style,
-        )
+        label = f"{outcome.criterion}: {order_labels(found, outcome.order)[0]}"
+        ax.plot(orders, excess(outcome, orders), label=label, **style)
     ax.axvline(found.order, color=_FIT, linewidth=1, linestyle=":")
     ax.set_yscale("symlog", linthresh=1 if found._outcome.is_test else 10)
     ax.set_ylim(bottom=None if found._outcome.is_test else -1)
     ax.set_ylabel("statistic" if found._outcome.is_test else "nats over the best")
     ax.set_title(f"{found._problem.family}: {found.best}", parse_math=False)
     _label_orders(ax, found, orders)
-    ax.legend(fontsize="small")
+    for text in ax.legend(fontsize="small").get_texts():
+        text.set_parse_math(False)
 
 
 def _thinned(x: Array, y: Array) -> tuple[Array, Array]:
@@ -103,7 +100,7 @@ def _fit_with_residuals(ax: Any, x: Array, y: Array, fitted: Array, label: str) 
     ax.plot(*_thinned(x, y), ".", color=_DATA, markersize=4, label="data")
     ax.plot(*_thinned(x, fitted), color=_FIT, label="fit")
     ax.set_xlabel(label)
-    ax.legend(fontsize="small")
+    ax.legend(fontsize="small", bbox_to_anchor=(0, 0.25, 1, 0.75))
     # The residuals get a strip of their own, under the data.
     low, high = ax.get_ylim()
     ax.set_ylim(low - 0.36 * (high - low), high)

@@ -64,7 +64,7 @@ def _maps(result: Study, axes: Any) -> None:
             ax.clabel(
                 ax.contour(share.T, levels=levels, colors="k", linewidths=0.6), fontsize="x-small"
             )
-        ax.plot(*np.nonzero(stars), "*", color="C3", clip_on=False)
+        ax.plot(*np.nonzero(stars), "*", color="C3", clip_on=False, in_layout=False)
         ax.set_title(f"{criterion}: {share.mean():.0f}% right", fontsize="medium", parse_math=False)
     codes = np.searchsorted(_REGIONS, result.regions())
     image = axes[-1].imshow(codes.T, origin="lower", aspect="auto", cmap="Blues", vmin=-0.3, vmax=3)
