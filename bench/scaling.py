@@ -75,13 +75,9 @@ def batches() -> None:
     grid = {"n_samples": [100, 200, 400], "snr_db": [-5, 0], "order": 3}
     study = partial(mo.study, mo.sinusoids, simulate.sinusoids, grid, criteria=["auto", "map"])
     table_row("a study of sinusoids", "", "", "", two_workers(study))
-    table_row(
-        "one chirp grid, N=256",
-        "",
-        "",
-        "",
-        two_workers(partial(mo.chirp, simulate.chirp(256, order=0, rng=0))),
-    )
+    for n in (31, 256, 4096):
+        search = partial(mo.chirp, simulate.chirp(n, order=0, rng=0))
+        table_row(f"one chirp grid, N={n}", "", "", "", two_workers(search))
 
 
 def growth() -> None:
