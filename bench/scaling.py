@@ -127,9 +127,8 @@ def import_time() -> None:
     runs = [
         subprocess.check_output([sys.executable, "-c", code], env=environment) for _ in range(9)
     ]
-    print(
-        f"\n`import modelorder` adds {duration(np.median([float(run) for run in runs]))} to NumPy's own."
-    )
+    added = duration(np.median([float(run) for run in runs]))
+    print(f"\n`import modelorder` adds {added} to NumPy's own.")
 
 
 if __name__ == "__main__":
