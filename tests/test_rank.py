@@ -242,3 +242,9 @@ def test_a_rounded_total_is_set_aside():
 def test_repeated_rows_do_not_make_a_wide_table_exact(rng):
     X = simulate.rank(30, 80, order=3, snr_db=20, rng=0)
     assert mo.rank(X[rng.integers(0, 30, 30)]).order == 3
+
+
+def test_a_frame_with_other_columns_is_not_transformed_by_position():
+    frame = pd.DataFrame(simulate.rank(99, 6, order=1, snr_db=10, rng=0), columns=list("abcdef"))
+    with pytest.raises(ValueError, match=r"lacks the columns \['a'\]"):
+        mo.rank(frame).model.transform(frame.iloc[:, ::-1].rename(columns={"a": "z"}))

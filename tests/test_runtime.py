@@ -47,9 +47,9 @@ def test_a_processor_without_avx2_gets_the_baseline_build():
         PRELUDE + "mo.show_config(); print(mo.sinusoids(mo.simulate.sinusoids(256, rng=0)).order)"
     )
     command = ["qemu-x86_64", "-cpu", "Nehalem", sys.executable, "-c", code]
-    output = subprocess.run(
-        command, capture_output=True, text=True, check=True, env=os.environ | {"MODELORDER_ISA": ""}
-    ).stdout
+    # An old NumPy's OpenBLAS misreads the emulated processor.
+    environment = os.environ | {"MODELORDER_ISA": "", "OPENBLAS_CORETYPE": "Nehalem"}
+    output = subprocess.check_output(command, text=True, env=environment)
     assert "instruction set: baseline (available: baseline)" in output
     assert output.endswith("3\n")
 

@@ -75,6 +75,11 @@ class RankModel(Model):
         labels = getattr(X, "columns", ())
         if len(labels) == len(self.mean) and set(labels) == set(self.names):
             X = X if list(labels) == list(self.names) else X[list(self.names)]  # type: ignore[index, call-overload]
+        elif len(labels) == len(self.mean) and all(
+            isinstance(name, str) for name in (*labels, *self.names)
+        ):
+            absent = [name for name in self.names if name not in labels]
+            raise ValueError(f"X lacks the columns {absent}; rename them, or pass X.to_numpy().")
         rows = numeric(X, "X")[0]
         if rows.shape[-1:] != self.mean.shape or np.isinf(rows).any():
             raise ValueError(
