@@ -275,7 +275,7 @@ def lag_axis(data: Data, of: str = "y") -> Axis:
         or abs(axis.step - _DAY) > 1
     ):
         return axis
-    days = origin.astype("datetime64[D]") + axis.offsets.astype(int)
+    days = origin.astype("datetime64[D]") + axis.offsets.astype(int).astype("timedelta64[D]")
     if not np.is_busday(days).all():
         return axis
     return axis._replace(offsets=np.busday_count(days[0], days).astype(float))
