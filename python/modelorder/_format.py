@@ -103,12 +103,12 @@ def _probability(found: Selection) -> float | None:
     return None if weights is None else float(weights[found.order - found.candidates[0]])
 
 
-def _is_single(found: Selection) -> bool:
+def is_single(found: Selection) -> bool:
     return not found.shape and found.order is not np.ma.masked
 
 
 def one_line(found: Selection) -> str:
-    if not _is_single(found):
+    if not is_single(found):
         orders = found._outcome.order
         extent = f"{orders.min()}..{orders.max()}" if len(orders) else None
         answer = f"shape={found.shape}, orders={extent}"
@@ -122,7 +122,7 @@ def one_line(found: Selection) -> str:
 
 def _report(found: Selection) -> list[str | Table]:
     family = found._problem.family
-    if _is_single(found):
+    if is_single(found):
         answer = repr(found.best) if family == "compare" else f"order {found.order}"
         sure = "" if (weight := _probability(found)) is None else f", probability {weight:.2f}"
         scale = (
@@ -188,7 +188,7 @@ def as_html(found: Selection) -> str:
 
 def to_frame(found: Selection, pandas: Any) -> Any:
     layout, weights = found._problem.layout, found.probabilities
-    if _is_single(found):
+    if is_single(found):
         columns = {
             outcome.criterion: scores_at(outcome, found.candidates)
             for outcome in side_by_side(found)

@@ -10,7 +10,7 @@ import numpy as np
 from ._autoregression import AutoregressionModel, VectorAutoregressionModel
 from ._chirp import ChirpModel
 from ._compare import ComparedModel
-from ._format import excess, order_labels, side_by_side
+from ._format import excess, is_single, order_labels, side_by_side
 from ._input import Array
 from ._options import optional
 from ._polynomial import PolynomialModel
@@ -34,7 +34,7 @@ def new_axes(
 
 
 def plot(found: Selection, ax: Any) -> Any:
-    if found.shape or found.order is np.ma.masked:
+    if not is_single(found):
         ax = new_axes(1, 1) if ax is None else ax
         orders, counts = np.unique(found._outcome.order, return_counts=True)
         ax.bar(orders, counts)

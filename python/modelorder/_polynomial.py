@@ -92,10 +92,12 @@ class PolynomialProblem(Problem):
         self.noise, self.cap, self.precision = noise, cap, precision
         self.first = min(common.min_order, 0)
 
+    def _top(self, auto: bool) -> int:
+        return self.highest(_CAP if auto else self.cap)
+
     def _fits(self, auto: bool) -> Rows:
         white = _WHITE_PRIOR["white" if self.noise == "auto" and not auto else self.noise]
         extend = auto and self.common.max_order is None and self.limit > _CAP
-        top = self.highest(_CAP if auto else self.cap)
         y, sigma = self.data["y"], self.data.get("sigma")
         return self.cached(
             auto,
@@ -104,7 +106,7 @@ class PolynomialProblem(Problem):
             y,
             sigma,
             self.common.min_order,
-            top,
+            self._top(auto),
             extend,
             white,
             self.precision,
@@ -118,9 +120,7 @@ class PolynomialProblem(Problem):
 
     def doubts(self, outcome: Outcome) -> Iterator[Doubt]:
         # An exact fit ends the candidates early, and is not a cap.
-        if outcome.first + outcome.scores.shape[1] > self.highest(
-            _CAP if outcome.criterion == "auto" else self.cap
-        ):
+        if outcome.first + outcome.scores.shape[1] > self._top(outcome.criterion == "auto"):
             yield from self.cap_doubts(outcome, self.limit + (self.limit == core.HIGHEST_DEGREE))
 
     def model(self, criterion: str, order: int) -> PolynomialModel:

@@ -137,6 +137,11 @@ EVERYWHERE = ("auto", "aic", "aicc", "bic", "mdl", "caic", "hqc")
 FOR_SERIES = (*EVERYWHERE, "map", "map-hessian")
 
 
+def is_default(criterion: Any) -> bool:
+    """Whether the criterion is ``"auto"``, in any letter case."""
+    return isinstance(criterion, str) and criterion.lower() == "auto"
+
+
 def known_name(criterion: Any, names: Collection[str]) -> str:
     """The criterion's name in lower case, if it is among `names`."""
     if not isinstance(criterion, str):

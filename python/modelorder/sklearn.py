@@ -12,7 +12,7 @@ from ._options import integer, number, optional
 from ._rank import rank
 from ._rank.model import build_model
 from ._selection import quietly
-from .criteria import Criterion
+from .criteria import Criterion, is_default
 
 optional("sklearn", "sklearn")
 
@@ -191,7 +191,7 @@ class SubspaceClassifier(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
         self.classes_, members, counts = np.unique(labels, return_inverse=True, return_counts=True)
         self.priors_ = counts / len(rows)
         tables = [rows[members == i] for i in range(len(counts))]
-        if isinstance(self.criterion, str) and self.criterion.lower() == "auto":
+        if is_default(self.criterion):
             # Columns may be in units of their own. One that barely varies gets no great weight.
             spreads = rows.std(0)
             units = (

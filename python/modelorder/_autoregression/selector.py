@@ -14,7 +14,7 @@ from .._options import choice, trend_degree
 from .._problem import common_options
 from .._selection import Selection, select
 from .._time import lag_axis, on_grid
-from ..criteria import Criterion
+from ..criteria import Criterion, is_default
 from .problem import METHODS, AutoregressionProblem, Setup, VectorAutoregressionProblem
 
 _HIGHEST_TREND = 8
@@ -101,7 +101,7 @@ def autoregression(
     times = lag_axis(data)
     grid = on_grid(times, data.values)
     layout, n_samples = screen_series(Data(grid, data.layout, data.precision), 4, on_invalid)
-    by_default = method == "auto" and isinstance(criterion, str) and criterion.lower() == "auto"
+    by_default = method == "auto" and is_default(criterion)
     by_lattice = by_default or choice("method", method, METHODS) in ("burg", "yule-walker")
     rows = grid[:, :, None]
     degree, limit, size = _bounds(rows, layout, n_samples, trend, by_lattice)

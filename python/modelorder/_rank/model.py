@@ -100,21 +100,21 @@ class RankModel(Model):
         overlaps = np.where(gaps, 0, rows) @ loadings.conj().T
         return rows, (np.linalg.inv(precision) @ overlaps[..., None])[..., 0], precision
 
-    def _signal(self, X: ArrayLike) -> Array:
-        return np.asarray(self._posterior(X)[1] @ self._loadings * self._deviations)
+    def _filled(self, X: ArrayLike) -> Array:
+        """The centred rows, with each missing cell predicted from the rest of its row."""
+        rows = self._centred(X)
+        if not (gaps := np.isnan(rows)).any():
+            return rows
+        return np.where(gaps, self._posterior(X)[1] @ self._loadings * self._deviations, rows)
 
     def transform(self, X: ArrayLike) -> Array:
         """Coordinates on `components`, shape (..., order). Missing cells are predicted first."""
-        rows = self._centred(X)
-        if np.isnan(rows).any():
-            rows = np.where(np.isnan(rows), self._signal(X), rows)
+        rows = self._filled(X)
         return np.asarray(rows @ self.components.conj().T)
 
     def denoise(self, X: ArrayLike) -> Array:
         """Each row's noise-weighted projection on the signal subspace. Fills missing cells."""
-        rows = self._centred(X)
-        if np.isnan(rows).any():
-            rows = np.where(np.isnan(rows), self._signal(X), rows)
+        rows = self._filled(X)
         basis = np.linalg.qr((self.components / self._deviations).T)[0]
         return np.asarray(
             self.mean + (rows / self._deviations @ basis.conj()) @ basis.T * self._deviations

@@ -47,6 +47,10 @@ class Setup(NamedTuple):
     folded: bool = False  # forward and backward, which makes a complex covariance's law real
     rows_dropped: bool = False
 
+    @property
+    def by_em(self) -> bool:
+        return self.noise == "diagonal" or self.solver == "em"
+
 
 class RankProblem(Problem):
     """The data is the tables ``X``; or ``covariance`` with ``n_rows``, ``unit`` and ``mean``."""
@@ -99,15 +103,14 @@ class RankProblem(Problem):
 
     def evidence(self, criterion: str) -> Evidence:
         summary, count = self._summary(), self._count(criterion)
-        by_em = self.setup.noise == "diagonal" or self.setup.solver == "em"
-        if by_em and self.common.max_order is None:
+        if self.setup.by_em and self.common.max_order is None:
             count = min(count, 1 + max(_EM_CAP, self.common.min_order))
         if ("likelihood", count) not in self.work:
             likelihood, parameters = (
                 self._apply(core.log_likelihoods, count),
                 self._apply(core.parameter_counts, count),
             )
-            if by_em:
+            if self.setup.by_em:
                 likelihood, parameters = self._by_em(likelihood, parameters)
             self.work["likelihood", count] = {"likelihood": likelihood, "parameters": parameters}
         fits, n_rows = self.work["likelihood", count], summary["n_rows"][:, None]
@@ -236,8 +239,9 @@ class RankProblem(Problem):
         return statistics
 
     def companions(self, criterion: str) -> tuple[str, ...]:
-        by_em = self.setup.noise == "diagonal" or self.setup.solver == "em"
-        return ("auto",) * ("auto" in self.work) + (() if by_em else ("aic", "bic", "minka"))
+        return ("auto",) * ("auto" in self.work) + (
+            () if self.setup.by_em else ("aic", "bic", "minka")
+        )
 
     def doubts(self, outcome: Outcome) -> Iterator[Doubt]:
         auto = outcome.criterion == "auto"

@@ -12,7 +12,7 @@ from .._native import core
 from .._options import choice, flag, integer
 from .._problem import Common, Rows, common_options
 from .._selection import Selection, select
-from ..criteria import Criterion
+from ..criteria import Criterion, is_default
 from .accumulator import MOST_COLUMNS, Covariance
 from .arrays import averaged
 from .problem import NOISES, RankProblem, Setup
@@ -277,8 +277,7 @@ def rank(
         )
         centred = _centre(center, data.values.dtype.kind == "c")
         if cov is None:
-            named = not (isinstance(criterion, str) and criterion.lower() == "auto")
-            source = _from_table(data, centred, common, named and not is_array)
+            source = _from_table(data, centred, common, not (is_default(criterion) or is_array))
         else:
             source = _from_covariance(data, n_samples, on_invalid)
     if is_array:

@@ -13,7 +13,7 @@ import numpy as np
 from .._input import Array
 from .._options import flag, integer, optional, threads
 from .._selection import Selection, quietly
-from ..criteria import Criterion
+from ..criteria import Criterion, is_default
 from .result import Study
 
 if TYPE_CHECKING:
@@ -149,7 +149,7 @@ def study(
         np.random.default_rng(rng).integers(2**63, size=2).tolist()
     ).spawn(len(tasks))
     # The default rule goes first, as it alone needs the data to have been kept whole.
-    turn = sorted(range(len(criteria)), key=lambda i: str(criteria[i]).lower() != "auto")
+    turn = sorted(range(len(criteria)), key=lambda i: not is_default(criteria[i]))
     run = partial(_run_task, selector, generator, [criteria[i] for i in turn], dict(options or {}))
 
     with ExitStack() as stack:
