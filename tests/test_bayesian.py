@@ -12,7 +12,9 @@ SPECTRUM = np.diag([9, 5, 2.2, 1.3, 1, 0.8, 0.6, 0.5])
 
 
 def summary_of(X):
-    return core.summarise_tables(X[None], None, None, False, 2e-16, False, True, (1, None))
+    return core.summarise_tables(
+        X[None], None, None, False, np.array([2e-16]), False, True, (1, None)
+    )
 
 
 @pytest.mark.parametrize(

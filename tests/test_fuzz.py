@@ -3,7 +3,10 @@
 import os
 
 import numpy as np
+import pandas as pd
+import polars as pl
 import pytest
+import xarray as xr
 from helpers import unwarned
 
 import modelorder as mo
@@ -39,6 +42,39 @@ def awkward(rng, *shape):
     return values
 
 
+def awkward_sigma(rng, n):
+    sigma = 10 ** (rng.choice([0, 1, 3, 6, 150]) * rng.uniform(-1, 1, n))
+    odd = rng.choice([1e-320, 1e-200, 1e-12, 1e-5, 1e11, 1e300, 0, np.nan])
+    sigma[rng.random(n) < rng.choice([0, 0.1, 0.6])] = odd
+    return sigma
+
+
+def awkward_times(rng, n):
+    steps = [np.ones(n), rng.integers(0, 3, n), rng.integers(1, 99, n), 3 ** rng.integers(0, 4, n)]
+    ticks = np.cumsum(steps[rng.integers(4)]).astype(int) * rng.choice([1, 7, -1])
+    times = ticks.astype(f"{rng.choice(['M', 'm'])}8[{rng.choice(['Y', 'M', 'D', 'h', 'ns'])}]")
+    times[rng.random(n) < rng.choice([0, 0, 0.2, 1])] = "NaT"
+    return times
+
+
+def held(rng, values):
+    """In one of the containers that users have, and perhaps dated."""
+    columns = {f"c{j}": column for j, column in enumerate(values.reshape(len(values), -1).T.real)}
+    times = awkward_times(rng, len(values))
+    times = times.astype(f"{times.dtype.kind}8[us]")
+    dims = ("time", "column")[: values.ndim]
+    with np.errstate(over="ignore"):
+        makes = [
+            lambda: values,
+            lambda: values.astype("c8" if values.dtype.kind == "c" else "f4"),
+            lambda: np.ma.masked_invalid(values),
+            lambda: pd.DataFrame(values, times),
+            lambda: pl.DataFrame(columns | {"when": times}),
+            lambda: xr.DataArray(values, {"time": times}, dims),
+        ]
+        return makes[rng.integers(6) * (rng.random() < 0.5)]()
+
+
 def some(rng, **choices):
     return {
         name: values[rng.integers(len(values))]
@@ -52,7 +88,8 @@ def draw_call(family, rng):
         int(rng.choice([1, 2, 3, 4, 5, 8, 13, 33, 64, 101])),
         int(rng.choice([1, 2, 3, 7, 30])),
     )
-    y, x, sigma = awkward(rng, n), awkward(rng, n).real, 10 ** rng.uniform(-3, 3, n)
+    y, x, sigma = held(rng, awkward(rng, n)), awkward(rng, n).real, awkward_sigma(rng, n)
+    x = awkward_times(rng, n) if rng.random() < 0.4 else x
     options = some(rng, min_order=[1, 2], max_order=[0, 1, 3])
     if family == "rank":
         named = [
@@ -67,7 +104,7 @@ def draw_call(family, rng):
             "gavish-donoho",
             "eigenvalue-ratio",
         ]
-        return (awkward(rng, n, width),), options | some(
+        return (held(rng, awkward(rng, n, width)),), options | some(
             rng,
             criterion=named,
             center=[False],
@@ -96,7 +133,7 @@ def draw_call(family, rng):
         "chirp": trend | {"bounds": [[(0.1, 0.2), (0, 0.01)]], "t0": [0]},
         "compare": {},
     }[family]
-    table = awkward(rng, n, width)
+    table = held(rng, awkward(rng, n, width))
     candidates = {
         "none": None,
         "design": table,

@@ -244,7 +244,16 @@ def test_repeated_rows_do_not_make_a_wide_table_exact(rng):
     assert mo.rank(X[rng.integers(0, 30, 30)]).order == 3
 
 
-def test_a_frame_with_other_columns_is_not_transformed_by_position():
-    frame = pd.DataFrame(simulate.rank(99, 6, order=1, snr_db=10, rng=0), columns=list("abcdef"))
-    with pytest.raises(ValueError, match=r"lacks the columns \['a'\]"):
-        mo.rank(frame).model.transform(frame.iloc[:, ::-1].rename(columns={"a": "z"}))
+def test_a_wide_table_with_a_repeated_row_has_a_model(rng):
+    X = simulate.rank(60, 300, order=2, snr_db=25, rng=0) * np.exp(
+        0.3 * rng.standard_normal((60, 1))
+    )
+    model, clean = mo.rank(np.r_[X, X[:1]]).model, mo.rank(X).model
+    assert_allclose(np.linalg.svd(model.components @ clean.components.T)[1], [1, 1], atol=1e-3)
+
+
+def test_music_finds_the_sources_in_the_conjugate_noise_subspace():
+    X = simulate.line_array(500, 8, angles=(-20, 35), snr_db=20, rng=0)
+    steering = np.exp(1j * np.pi * np.outer(np.arange(8), np.sin(np.radians([-20, 35, 20]))))
+    leaks = np.linalg.norm(mo.rank(X).model.noise_subspace.conj() @ steering, axis=0)
+    assert leaks[:2].max() < 0.05 < 1 < leaks[2]

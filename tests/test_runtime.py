@@ -63,6 +63,13 @@ def test_importing_needs_only_numpy():
     assert packages - sys.stdlib_module_names <= {"modelorder", "numpy"}
 
 
+def test_arrays_need_no_library_for_frames():
+    code = (
+        "mo.sinusoids([1, 0, 2, 5, 3], t=np.arange(5).astype('M8[D]')); mo.rank(np.ma.ones((5, 3)))"
+    )
+    assert run_python(f"{PRELUDE}{code}; import sys; print('narwhals' in sys.modules)") == "False\n"
+
+
 def test_a_missing_optional_package_names_its_extra(monkeypatch):
     monkeypatch.setitem(sys.modules, "pandas", None)
     with pytest.raises(ImportError, match=r"modelorder\[pandas\]"):
@@ -120,6 +127,40 @@ except KeyboardInterrupt:
     print(time.monotonic() - start < 10, mo.polynomial(None, [1, 2, 3, 4]).order)
 """
     assert run_python(PRELUDE + code) == "True 1\n"
+
+
+@pytest.mark.parametrize("generator", ["mo.simulate.sinusoids", "one_at_a_time"])
+def test_ctrl_c_ends_a_study_and_its_threads(generator):
+    code = f"""
+import signal, threading, time
+one_at_a_time = lambda n_samples, order, rng: rng.standard_normal(n_samples)
+signal.signal(signal.SIGALRM, signal.default_int_handler)
+signal.setitimer(signal.ITIMER_REAL, 1)
+grid = dict(n_samples=[4000, 4001], order=0)
+try:
+    mo.study(mo.sinusoids, {generator}, grid, criteria=["aic"], options=dict(max_order=99), workers=2)
+except KeyboardInterrupt:
+    while threading.active_count() > 1:
+        time.sleep(0.01)
+    print("ended")
+"""
+    # Left to finish, each task would take far longer than the subprocess is given.
+    assert run_python(PRELUDE + code) == "ended\n"
+
+
+@pytest.mark.parametrize(
+    "call", ["mo.sinusoids(y[:4, :256], workers=2)", "mo.rank(y[:, :110], criterion='bic')"]
+)
+def test_the_interpreter_may_exit_beside_a_daemon_thread(call):
+    code = f"""
+import threading, time
+y = np.random.default_rng(0).standard_normal((300, 300))
+threading.Thread(target=lambda: [{call} for _ in range(10**7)], daemon=True).start()
+time.sleep(0.2)
+print("leaving")
+"""
+    for _ in range(3):
+        assert run_python(PRELUDE + code) == "leaving\n"
 
 
 @unsanitized

@@ -178,6 +178,15 @@ def test_an_invalid_row_is_named_or_masked(selector, batch, bad):
     assert selector(np.full_like(batch, bad), on_invalid="mask").order.mask.all()
 
 
+def test_an_empty_selection_is_a_batch_of_none(selector, batch):
+    found = selector(batch)
+    for none in (found[found.order > 9], found[:0].using("bic"), found[:1][:0].using("auto")):
+        assert none.order.shape == (0,)
+        assert len(none.probabilities) == len(none.to_frame()) == len(list(none)) == 0
+        assert "shape (0,)" in str(none)
+    assert found[:1][[0, 0]].using("bic").order.shape == (2,)
+
+
 def test_progress_counts_rows(selector, batch, capsys):
     selector(batch, progress=True)
     assert "6/6" in capsys.readouterr().err

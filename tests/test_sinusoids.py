@@ -261,3 +261,23 @@ def test_an_unlisted_line_does_not_hide_a_known_one(rng):
     y = np.cos(2 * np.pi * 0.11 * N) + 30 * np.cos(2 * np.pi * 0.2035 * N)
     found = mo.sinusoids(y + 0.2 * rng.standard_normal(400), frequencies=[0.11, 0.22, 0.33])
     assert list(found.model.frequencies) == [0.11]
+
+
+@both_kinds
+def test_map_goes_on_through_many_equal_tones(is_complex):
+    y = simulate.sinusoids(256, order=20, snr_db=27, is_complex=is_complex, trials=10, rng=0)
+    assert_rate(mo.sinusoids(y, criterion="map").order == 20, 0.99)
+
+
+@pytest.mark.parametrize(("n", "rate"), [(16, 0.88), (256, 0.99)])
+def test_map_stops_short_of_saturation_on_noise(n, rate):
+    noise = simulate.sinusoids(n, order=0, trials=400, rng=0)
+    assert_rate(unwarned(mo.sinusoids, noise, criterion="map").order == 0, rate)
+
+
+@pytest.mark.parametrize("criterion", ["auto", "bic"])
+def test_a_known_tone_at_nyquist_has_its_amplitude(rng, criterion):
+    y = (-1.0) ** np.arange(240) + 0.1 * rng.standard_normal(240)
+    model = mo.sinusoids(y, fs=0.3, frequencies=[0.15], criterion=criterion).model
+    assert model.amplitudes[0] == pytest.approx(1, abs=0.03)
+    assert model.amplitude_errors[0] == pytest.approx(0.1 / np.sqrt(240), rel=0.2)

@@ -1,10 +1,14 @@
+import pickle
+
 import numpy as np
 import pandas as pd
 import pytest
+from helpers import unwarned
 from numpy.testing import assert_allclose
 from sklearn.decomposition import PCA
 from sklearn.utils.estimator_checks import parametrize_with_checks
 
+import modelorder as mo
 from modelorder import simulate
 from modelorder.sklearn import AutoPCA, SubspaceClassifier
 
@@ -21,6 +25,20 @@ def test_autopca_stands_in_for_pca_mle():
     assert_allclose(ours.transform(X), theirs.transform(X), atol=1e-9)
     assert_allclose(ours.explained_variance_ratio_, theirs.explained_variance_ratio_)
     assert ours.score(X) == pytest.approx(theirs.score(X))
+
+
+@pytest.mark.parametrize("shape", [(20000, 8), (60, 2000)])
+@pytest.mark.parametrize("estimator", [AutoPCA(), AutoPCA("minka"), AutoPCA(noise="auto")], ids=str)
+def test_a_fitted_estimator_holds_no_rows(estimator, shape):
+    X = simulate.rank(*shape, order=2, snr_db=30, rng=0)
+    X[7] *= 3
+    stored = pickle.dumps(estimator.fit(X))
+    assert len(stored) < X.nbytes / 3
+    assert X[5, :3].tobytes() not in stored
+    whole = unwarned(mo.rank, X, criterion=estimator.criterion, noise=estimator.noise, min_order=1)
+    kept = pickle.loads(stored).selection_
+    assert str(kept) == str(whole)
+    assert kept.using("bic").order == whole.using("bic").order
 
 
 def test_autopca_keeps_at_least_one_component(rng):

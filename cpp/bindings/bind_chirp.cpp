@@ -7,14 +7,17 @@ namespace {
 using namespace chirp;
 
 py::dict analyse_chirps(const py::array& y, Index max_degree, Index trend_degree,
-                        const py::array& bounds, double shift, double precision, const Run& run) {
-  const Options options{max_degree, trend_degree, View<double>(bounds, 2).matrix(), shift,
-                        precision};
+                        const py::array& bounds, double shift, const py::array& precision,
+                        const Run& run) {
+  const Options options{max_degree, trend_degree, View<double>(bounds, 2).matrix(), shift};
   const std::vector<Result> all = with_scalar(y, [&](auto zero) {
     using Scalar = decltype(zero);
     const View<Scalar> records(y, 2);
+    const Vector precisions = one_each(precision, records.shape[0]);
     return each_row(run, records.shape[0], [&](Context& context, Index row) {
-      return analyse<Scalar>(context, records.row(row), options);
+      Options own = options;
+      own.precision = precisions[row];
+      return analyse<Scalar>(context, records.row(row), own);
     });
   });
   py::dict result = stack_evidence(all);

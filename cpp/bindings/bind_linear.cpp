@@ -9,8 +9,8 @@ namespace {
 using namespace linear;
 using Sigma = std::optional<py::array>;
 
-// use(context, design, row of y) for each row. Rows with no gaps and no weights of their own share
-// one design; make(context, weighting) builds each.
+// use(context, design, row of y, its number) for each row. Rows with no gaps and no weights of
+// their own share one design; make(context, weighting) builds each.
 template <typename Scalar, typename Make, typename Use>
 auto with_designs(const py::array& values, const Sigma& sigma_values, const Run& run,
                   const Make& make, const Use& use) {
@@ -18,6 +18,8 @@ auto with_designs(const py::array& values, const Sigma& sigma_values, const Run&
   const std::optional<View<double>> sigma =
       sigma_values ? std::optional(View<double>(*sigma_values, 2)) : std::nullopt;
   const bool own_weights = sigma && sigma->shape[0] > 1;
+  if (sigma) check_length(sigma->shape[1], y.shape[1]);
+  if (own_weights) check_length(sigma->shape[0], y.shape[0]);
   const auto build = [&](Context& context, Index row) {
     const Vector deviations = sigma ? Vector(sigma->row(own_weights ? row : 0)) : Vector();
     return make(context, Weighting(VecRef<Scalar>(y.row(row)), deviations, Scalar()));
@@ -29,20 +31,21 @@ auto with_designs(const py::array& values, const Sigma& sigma_values, const Run&
   };
   return released(run, [&](Context& context) {
     const auto shared = build(context, 0);
-    std::vector<decltype(use(context, shared, y.row(0)))> results(y.shape[0]);
+    std::vector<decltype(use(context, shared, y.row(0), 0))> results(y.shape[0]);
     context.parallel_for(y.shape[0], [&](Index row) {
-      results[row] = like_first(row) ? use(context, shared, y.row(row))
-                                     : use(context, build(context, row), y.row(row));
+      results[row] = like_first(row) ? use(context, shared, y.row(row), row)
+                                     : use(context, build(context, row), y.row(row), row);
     });
     return results;
   });
 }
 
 py::dict polynomial(const py::array& x, const py::array& y, const Sigma& sigma, Index min_degree,
-                    Index max_degree, bool extend, double white_prior, double precision,
+                    Index max_degree, bool extend, double white_prior, const py::array& precision,
                     const Run& run) {
   const View<double> points(x, 1);
-  const PolynomialOptions options{min_degree, max_degree, extend, white_prior, precision};
+  check_length(points.shape[0], y.shape(1));
+  const Vector precisions = one_each(precision, y.shape(0));
   const std::vector<SerialEvidence> all = with_scalar(y, [&](auto zero) {
     using Scalar = decltype(zero);
     return with_designs<Scalar>(
@@ -52,8 +55,10 @@ py::dict polynomial(const py::array& x, const py::array& y, const Sigma& sigma, 
                                           std::max<Index>(max_degree, 0),
                                           extend || white_prior < 1);
         },
-        [&](Context& context, const PolynomialDesign<Scalar>& design, VecRef<Scalar> row) {
-          return polynomial_evidence<Scalar>(context, design, row, options);
+        [&](Context& context, const PolynomialDesign<Scalar>& design, VecRef<Scalar> row,
+            [[maybe_unused]] Index i) {
+          return polynomial_evidence<Scalar>(
+              context, design, row, {min_degree, max_degree, extend, white_prior, precisions[i]});
         });
   });
   py::dict result = stack_evidence(all);
@@ -64,6 +69,8 @@ py::dict polynomial(const py::array& x, const py::array& y, const Sigma& sigma, 
 py::dict polynomial_fit(const py::array& x, const py::array& y, const Sigma& sigma, Index degree,
                         double correlation, const Run& run) {
   const Vector points = to_vector(x), deviations = to_vector(sigma);
+  check_length(points.size(), y.size());
+  if (sigma) check_length(deviations.size(), y.size());
   return with_scalar(y, [&](auto zero) {
     using Scalar = decltype(zero);
     using Fit = PolynomialFit<Scalar>;
@@ -81,8 +88,11 @@ py::dict polynomial_fit(const py::array& x, const py::array& y, const Sigma& sig
 
 template <typename Scalar, typename Use>
 auto with_regression(const py::array& columns, const py::array& y, const Sigma& sigma,
-                     bool intercept, double precision, const Run& run, const Use& use) {
+                     bool intercept, const py::array& column_precision, const Run& run,
+                     const Use& use) {
   const View<Scalar> design(columns, 2);
+  check_length(design.shape[0], y.shape(1));
+  const Precision precision{one_each(column_precision, design.shape[1])};
   const auto make = [&](Context& context, Weighting weighting) {
     return RegressionDesign<Scalar>(context, design.matrix(), std::move(weighting), intercept,
                                     precision);
@@ -91,14 +101,16 @@ auto with_regression(const py::array& columns, const py::array& y, const Sigma& 
 }
 
 py::dict regression(const py::array& columns, const py::array& y, const Sigma& sigma,
-                    bool intercept, double precision, const Indices& ends, const Run& run) {
+                    bool intercept, const py::array& precision, const py::array& y_precision,
+                    const Indices& ends, const Run& run) {
+  const Vector precisions = one_each(y_precision, y.shape(0));
   const std::vector<RegressionEvidence> all = with_scalar(y, [&](auto zero) {
     using Scalar = decltype(zero);
-    return with_regression<Scalar>(
-        columns, y, sigma, intercept, precision, run,
-        [&](Context& context, const RegressionDesign<Scalar>& design, VecRef<Scalar> row) {
-          return design.evidence(context, row, ends, precision);
-        });
+    return with_regression<Scalar>(columns, y, sigma, intercept, precision, run,
+                                   [&](Context& context, const RegressionDesign<Scalar>& design,
+                                       VecRef<Scalar> row, [[maybe_unused]] Index i) {
+                                     return design.evidence(context, row, ends, precisions[i]);
+                                   });
   });
   py::dict result = stack_evidence(all);
   result["correlation"] = stack(all, &SerialEvidence::correlation, 0);
@@ -107,15 +119,15 @@ py::dict regression(const py::array& columns, const py::array& y, const Sigma& s
 }
 
 py::dict regression_fit(const py::array& columns, const py::array& y, const Sigma& sigma,
-                        bool intercept, double precision, double correlation, const Run& run) {
+                        bool intercept, const py::array& precision, double correlation,
+                        const Run& run) {
   return with_scalar(y, [&](auto zero) {
     using Scalar = decltype(zero);
     using Fit = RegressionFit<Scalar>;
     const auto all = with_regression<Scalar>(
         columns, y, sigma, intercept, precision, run,
-        [&](Context& context, const RegressionDesign<Scalar>& design, VecRef<Scalar> row) {
-          return design.fit(context, row, correlation);
-        });
+        [&](Context& context, const RegressionDesign<Scalar>& design, VecRef<Scalar> row,
+            [[maybe_unused]] Index i) { return design.fit(context, row, correlation); });
     return py::dict("coefficients"_a = stack(all, &Fit::coefficients),
                     "errors"_a = stack(all, &Fit::errors),
                     "noise_deviation"_a = stack(all, &Fit::noise_deviation));
@@ -124,13 +136,18 @@ py::dict regression_fit(const py::array& columns, const py::array& y, const Sigm
 
 py::dict autoregression(const py::array& y, int method, std::pair<Index, Index> degrees,
                         Index min_lag, Index max_lag, bool flexible, Index reach, bool tame,
-                        double precision, const Run& run) {
-  const LagOptions options{Method(method), degrees.first, degrees.second, min_lag,  max_lag,
-                           flexible,       reach,         tame,           precision};
+                        const py::array& precision, const Run& run) {
+  const View<double> precisions(precision, 2);
+  if (precisions.shape[0] != 1) check_length(precisions.shape[0], y.shape(0));
+  if (precisions.shape[1] != 1) check_length(precisions.shape[1], y.shape(2));
+  const LagOptions options{Method(method), degrees.first, degrees.second, min_lag,
+                           max_lag,        flexible,      reach,          tame};
   const std::vector<AutoregressionEvidence> all = with_scalar(y, [&](auto zero) {
     const View<decltype(zero)> series(y, 3);
     return each_row(run, series.shape[0], [&](Context& context, Index row) {
-      return autoregression_evidence(context, series.layer(row), options);
+      LagOptions own = options;
+      own.precision.each = precisions.row(row % precisions.shape[0]);
+      return autoregression_evidence(context, series.layer(row), own);
     });
   });
   py::dict result = stack_evidence(all);

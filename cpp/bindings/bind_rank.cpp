@@ -14,9 +14,13 @@ template <typename Scalar>
 std::vector<Input<Scalar>> inputs_of(const py::array& values,
                                      const std::optional<py::array>& n_rows,
                                      const std::optional<py::array>& units, bool center,
-                                     double precision) {
+                                     const Precision& precision) {
   const View<Scalar> tables(values, 3);
   const Vector counts = to_vector(n_rows), sizes = to_vector(units);
+  if (n_rows) check_length(counts.size(), tables.shape[0]);
+  if (units) check_length(sizes.size(), tables.shape[0]);
+  if (n_rows) check_length(tables.shape[1], tables.shape[2]);
+  if (precision.each.size() > 1) check_length(precision.each.size(), tables.shape[2]);
   std::vector<Input<Scalar>> inputs;
   inputs.reserve(tables.shape[0]);
   for (Index i = 0; i < tables.shape[0]; ++i) {
@@ -27,13 +31,14 @@ std::vector<Input<Scalar>> inputs_of(const py::array& values,
 }
 
 py::dict summarise_tables(const py::array& values, const std::optional<py::array>& n_rows,
-                          const std::optional<py::array>& units, bool center, double precision,
-                          bool standardise, bool complete, const Run& run) {
+                          const std::optional<py::array>& units, bool center,
+                          const py::array& precision, bool standardise, bool complete,
+                          const Run& run) {
   return with_scalar(values, [&](auto zero) {
     using Scalar = decltype(zero);
     using Result = Summary<Scalar>;
     const std::vector<Input<Scalar>> inputs =
-        inputs_of<Scalar>(values, n_rows, units, center, precision);
+        inputs_of<Scalar>(values, n_rows, units, center, {to_vector(precision)});
     const Index count = length(inputs), n = values.shape(2),
                 side = n_rows || n <= values.shape(1) ? n : 0;
     const Index group = n <= kLargestInLanes && n * values.shape(1) < 100000 ? kMatricesAtOnce : 1;
@@ -64,10 +69,11 @@ py::dict summarise_tables(const py::array& values, const std::optional<py::array
 }
 
 py::dict count_sources_in(const py::array& values, const std::optional<py::array>& n_rows,
-                          const std::optional<py::array>& units, bool center, double precision,
-                          int choice, const Run& run) {
+                          const std::optional<py::array>& units, bool center,
+                          const py::array& precision, int choice, const Run& run) {
   const std::vector<Answer> all = with_scalar(values, [&](auto zero) {
-    const auto inputs = inputs_of<decltype(zero)>(values, n_rows, units, center, precision);
+    const auto inputs =
+        inputs_of<decltype(zero)>(values, n_rows, units, center, {to_vector(precision)});
     return each_row(run, length(inputs), [&](Context& context, Index row) {
       return count_sources(context, inputs[row], NoiseChoice(choice));
     });
@@ -86,7 +92,7 @@ py::dict count_sources_in(const py::array& values, const std::optional<py::array
 py::dict scatters(const py::array& values, bool center, const Run& run) {
   return with_scalar(values, [&](auto zero) {
     using Result = Scatter<decltype(zero)>;
-    const auto inputs = inputs_of<decltype(zero)>(values, {}, {}, center, kEpsilon);
+    const auto inputs = inputs_of<decltype(zero)>(values, {}, {}, center, {});
     const auto all = each_row(run, length(inputs), [&](Context& context, Index row) {
       return scatter(context, inputs[row]);
     });

@@ -31,7 +31,10 @@ class Records {
     options.faintest = setup.attr("faintest").cast<double>();
     options.min_order = setup.attr("min_order").cast<Index>();
     options.max_order = setup.attr("max_order").cast<Index>();
-    options.precision = setup.attr("precision").cast<double>();
+    precision_ = one_each(*array("precision"), this->y.shape[0]);
+    if (times_.t.size()) check_length(times_.t.size(), this->y.shape[1]);
+    if (sigma_) check_length(sigma_->shape[1], this->y.shape[1]);
+    if (sigma_ && sigma_->shape[0] != 1) check_length(sigma_->shape[0], this->y.shape[0]);
   }
 
   Times times(Index row) const {
@@ -40,11 +43,18 @@ class Records {
     return own;
   }
 
+  Options own_options(Index row) const {
+    Options own = options;
+    own.precision = precision_[row];
+    return own;
+  }
+
   View<Scalar> y;
   Options options;
 
  private:
   Times times_;
+  Vector precision_;
   std::optional<View<double>> sigma_;
 };
 
@@ -65,7 +75,7 @@ py::dict find_sinusoids(const py::array& y, const py::object& setup, Index look_
     using Scalar = decltype(zero);
     const Records<Scalar> records(y, setup);
     return each_row(run, records.y.shape[0], [&](Context& context, Index row) {
-      return find<Scalar>(context, records.y.row(row), records.times(row), records.options,
+      return find<Scalar>(context, records.y.row(row), records.times(row), records.own_options(row),
                           look_ahead);
     });
   }));
@@ -77,9 +87,10 @@ py::dict fit_sinusoid_orders(const py::array& y, const py::object& setup, const 
   const std::vector<Path> all = with_scalar(y, [&](auto zero) {
     using Scalar = decltype(zero);
     const Records<Scalar> records(y, setup);
+    check_length(penalties.shape[0], records.y.shape[0]);
     return each_row(run, records.y.shape[0], [&](Context& context, Index row) {
-      return fit_orders<Scalar>(context, records.y.row(row), records.times(row), records.options,
-                                penalties.row(row), patience);
+      return fit_orders<Scalar>(context, records.y.row(row), records.times(row),
+                                records.own_options(row), penalties.row(row), patience);
     });
   });
   py::dict result = stack_evidence(all);
@@ -96,8 +107,8 @@ py::dict refit_sinusoids(const py::array& y, const py::object& setup, const py::
     using Scalar = decltype(zero);
     const Records<Scalar> records(y, setup);
     return each_row(run, 1, [&](Context& context, Index row) {
-      return refit<Scalar>(context, records.y.row(row), records.times(row), records.options, starts,
-                           n_outside, extra, published);
+      return refit<Scalar>(context, records.y.row(row), records.times(row),
+                           records.own_options(row), starts, n_outside, extra, published);
     });
   }));
 }

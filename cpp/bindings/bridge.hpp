@@ -70,6 +70,44 @@ inline Vector to_vector(const std::optional<py::array>& values) {
   return values ? Vector(View<double>(*values, 1).vector()) : Vector();
 }
 
+inline void check_length(Index found, Index wanted) {
+  if (found != wanted) throw std::invalid_argument("the core was handed arrays of unequal length");
+}
+
+// A number for each of `count` things, from an array that may hold one for all.
+inline Vector one_each(const py::array& values, Index count) {
+  const Vector given = to_vector(values);
+  if (given.size() == 1) return Vector::Constant(count, given[0]);
+  check_length(given.size(), count);
+  return given;
+}
+
+// Python ends a daemon thread that asks for the GIL while the interpreter exits, by unwinding its
+// stack. That would abort in the first destructor that it met, so the thread is parked instead.
+template <typename Call>
+auto or_parked(const Call& call) {
+  struct Guard {
+    bool returned = false;
+    ~Guard() {
+      while (!returned) std::this_thread::sleep_for(std::chrono::hours(1));
+    }
+  } guard;
+  const auto result = call();
+  guard.returned = true;
+  return result;
+}
+
+class WithoutGil {
+ public:
+  WithoutGil() : state_(PyEval_SaveThread()) {}
+  ~WithoutGil() {
+    or_parked([&] { return PyEval_RestoreThread(state_), true; });
+  }
+
+ private:
+  PyThreadState* state_;
+};
+
 // A context that answers Ctrl-C, reports progress, and lends NumPy's LAPACK to the core.
 void lend_numpy(Context& context);
 std::function<void(Index)> python_poll(const Run& run);
@@ -79,7 +117,7 @@ template <typename Body>
 auto released(const Run& run, const Body& body) {
   Context context(run.first, python_poll(run));
   lend_numpy(context);
-  const py::gil_scoped_release release;
+  const WithoutGil release;
   return body(context);
 }
 

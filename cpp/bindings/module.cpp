@@ -3,6 +3,26 @@
 namespace modelorder::bindings {
 namespace {
 
+class WithGil {
+ public:
+  WithGil()
+      : state_(or_parked([] {
+          while (!Py_IsInitialized()) std::this_thread::sleep_for(std::chrono::hours(1));
+          return PyGILState_Ensure();
+        })) {}
+  ~WithGil() { PyGILState_Release(state_); }
+
+ private:
+  PyGILState_STATE state_;
+};
+
+// Python code may give up the GIL, and so meet the interpreter's exit.
+py::object call(const py::handle& function, const py::handle& argument) {
+  PyObject* result = or_parked([&] { return PyObject_CallOneArg(function.ptr(), argument.ptr()); });
+  if (!result) throw py::error_already_set();
+  return py::reinterpret_steal<py::object>(result);
+}
+
 // A NumPy view of the core's memory, valid until the call that it is made for returns.
 template <typename Scalar>
 py::array borrow(const MatRef<Scalar>& matrix) {
@@ -13,18 +33,18 @@ py::array borrow(const MatRef<Scalar>& matrix) {
 
 template <typename Scalar>
 Vector numpy_eigen(Mat<Scalar>& matrix, bool vectors) {
-  const py::gil_scoped_acquire acquire;
+  const WithGil acquire;
   const py::module_ linalg = py::module_::import("numpy.linalg");
-  if (!vectors) return to_vector(linalg.attr("eigvalsh")(borrow<Scalar>(matrix)));
-  const py::tuple both = linalg.attr("eigh")(borrow<Scalar>(matrix));
+  if (!vectors) return to_vector(call(linalg.attr("eigvalsh"), borrow<Scalar>(matrix)));
+  const py::tuple both = call(linalg.attr("eigh"), borrow<Scalar>(matrix));
   matrix = View<Scalar>(both[1], 2).matrix();
   return to_vector(both[0].cast<py::array>());
 }
 
 void numpy_gram(MatRef<double> block, Matrix& sum) {
-  const py::gil_scoped_acquire acquire;
+  const WithGil acquire;
   const py::array columns = borrow<double>(block);
-  const py::array gram = columns.attr("T").attr("__matmul__")(columns);
+  const py::array gram = call(columns.attr("T").attr("__matmul__"), columns);
   sum += Matrix::Map(static_cast<const double*>(gram.data()), sum.rows(), sum.cols());
 }
 
@@ -36,9 +56,9 @@ void lend_numpy(Context& context) {
 
 std::function<void(Index)> python_poll(const Run& run) {
   return [&progress = run.second](Index done) {
-    const py::gil_scoped_acquire acquire;
+    const WithGil acquire;
     if (PyErr_CheckSignals() != 0) throw py::error_already_set();
-    if (!progress.is_none()) progress(done);
+    if (!progress.is_none()) call(progress, py::int_(done));
   };
 }
 

@@ -12,13 +12,15 @@ import numpy as np
 from numpy.polynomial.polynomial import polyval
 from numpy.typing import ArrayLike
 
-from ._input import Array, Layout, frozen, screen_series, series
+from ._input.arrays import Array, frozen
+from ._input.batch import Layout, screen_series, series
+from ._input.containers import read_dates
+from ._input.options import interval, number, trend_degree
+from ._input.time import Axis, stepped, time_axis
 from ._model import SeriesModel, squared
 from ._native import core
-from ._options import interval, number, trend_degree
 from ._problem import Common, Doubt, Outcome, Problem, Rows, common_options, series_evidence
 from ._selection import Selection, select
-from ._time import Axis, off_grid, on_grid, stepped_axis
 from .criteria import Criterion, Evidence
 
 _CUBIC = 3
@@ -33,7 +35,6 @@ class Setup(NamedTuple):
     middle: float  # the time of mid-record
     degree: int  # of the trend
     bounds: Array  # in radians per power of a step
-    precision: float
 
     def steps(self, times: Array) -> Array:
         """Steps from mid-record, which is the core's time."""
@@ -85,7 +86,7 @@ class ChirpModel(SeriesModel):
         """The time t of each sample."""
         setup = self._setup
         grid = setup.middle + setup.axis.step * (np.arange(setup.n_steps) - (setup.n_steps - 1) / 2)
-        return frozen(off_grid(setup.axis, grid, setup.n_given))
+        return frozen(setup.axis.gathered(grid, setup.n_given))
 
     @cached_property
     def fitted(self) -> Array:
@@ -94,7 +95,7 @@ class ChirpModel(SeriesModel):
 
     def _steps(self, t: ArrayLike) -> Array:
         setup, values = self._setup, self._setup.axis.clock.numbers(t)
-        if np.asarray(t).dtype.kind in "mMO":  # dates count from the record's first sample
+        if read_dates(t, "t"):  # dates count from the record's first sample
             return (values - setup.axis.start) / setup.axis.step - (setup.n_steps - 1) / 2
         return setup.steps(values)
 
@@ -134,7 +135,14 @@ class ChirpProblem(Problem):
         setup, top = self.setup, max(self.highest(_CUBIC), at_least)
         shift = setup.middle / setup.axis.step
         return self.cached(
-            top, core.chirp, self.data["y"], top, setup.degree, setup.bounds, shift, setup.precision
+            top,
+            core.chirp,
+            self.data["y"],
+            top,
+            setup.degree,
+            setup.bounds,
+            shift,
+            self.data["precision"],
         )
 
     def evidence(self, criterion: str) -> Evidence:
@@ -180,7 +188,7 @@ class ChirpProblem(Problem):
         )
         coefficients = in_time @ centred
         errors = np.sqrt(abs(np.einsum("jm,mn,jn->j", in_time, covariance[1:, 1:], in_time)))
-        y = off_grid(setup.axis, self.data["y"][0], setup.n_given)
+        y = setup.axis.gathered(self.data["y"][0], setup.n_given)
         trend = fit["trends"] if y.dtype.kind == "c" else fit["trends"].real
         return ChirpModel(
             phase_coefficients=coefficients[1:],
@@ -276,8 +284,8 @@ def chirp(
     """
     common = common_options(min_order, max_order, workers, on_invalid, progress)
     data = series(y, axis, longest=_LONGEST)
-    times = stepped_axis(data, fs)
-    grid = on_grid(times, data.values)
+    times = stepped(time_axis(data, fs=fs))
+    grid = times.spread(data.values)
     n_steps, parts = grid.shape[1], 1 + (grid.dtype.kind == "c")
     if n_steps > _LONGEST:
         raise ValueError(
@@ -286,7 +294,7 @@ def chirp(
     layout, n_samples = screen_series(data._replace(values=grid), 8 // parts, on_invalid)
     degree = trend_degree(trend, min(_HIGHEST_TREND, n_samples - 4))
     degree = 1 - parts if degree is None else degree
-    if t0 is None and data.index is not None and data.index.dtype.kind == "f":
+    if t0 is None and times.is_given and times.clock.origin is None:
         t0 = times.start
     middle = 0.0 if t0 is None else number("t0", t0) + times.step * (n_steps - 1) / 2
     setup = Setup(
@@ -296,9 +304,16 @@ def chirp(
         middle,
         degree,
         _bounds(bounds, times.step),
-        data.precision,
     )
     limit = min(core.HIGHEST_PHASE_DEGREE, parts * (n_samples - degree - 1) - 3, n_samples - 2)
     return select(
-        ChirpProblem(common, layout, {"y": grid}, limit, f"{n_samples} samples", setup), criterion
+        ChirpProblem(
+            common,
+            layout,
+            {"y": grid, "precision": data.precision},
+            limit,
+            f"{n_samples} samples",
+            setup,
+        ),
+        criterion,
     )

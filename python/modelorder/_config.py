@@ -4,8 +4,8 @@ import sys
 
 import numpy as np
 
+from ._input.options import available_cores
 from ._native import instruction_set, runnable_builds
-from ._options import available_cores
 
 __version__ = "0.1.0"
 

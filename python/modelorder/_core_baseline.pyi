@@ -3,7 +3,7 @@
 from collections.abc import Callable, Sequence
 from typing import Any, TypeAlias
 
-from ._input import Array
+from ._input.arrays import Array
 
 # The number of workers, and what to tell of the rows done.
 _Run: TypeAlias = tuple[int, Callable[[int], Any] | None]
@@ -20,7 +20,7 @@ def chirp(
     trend_degree: int,
     bounds: Array,
     shift: float,
-    precision: float,
+    precision: Array,
     run: _Run,
     /,
 ) -> _Rows: ...
@@ -33,7 +33,7 @@ def polynomial(
     max_degree: int,
     extend: bool,
     white_prior: float,
-    precision: float,
+    precision: Array,
     run: _Run,
     /,
 ) -> _Rows: ...
@@ -45,7 +45,8 @@ def regression(
     y: Array,
     sigma: Array | None,
     intercept: bool,
-    precision: float,
+    column_precision: Array,
+    precision: Array,
     ends: Sequence[int],
     run: _Run,
     /,
@@ -55,7 +56,7 @@ def regression_fit(
     y: Array,
     sigma: Array | None,
     intercept: bool,
-    precision: float,
+    precision: Array,
     correlation: float,
     run: _Run,
     /,
@@ -69,7 +70,7 @@ def autoregression(
     flexible: bool,
     reach: int,
     tame: bool,
-    precision: float,
+    precision: Array,
     run: _Run,
     /,
 ) -> _Rows: ...
@@ -79,7 +80,7 @@ def summarise_tables(
     n_rows: Array | None,
     units: Array | None,
     center: bool,
-    precision: float,
+    precision: Array,
     standardise: bool,
     complete: bool,
     run: _Run,
@@ -91,7 +92,7 @@ def count_sources(
     n_rows: Array | None,
     units: Array | None,
     center: bool,
-    precision: float,
+    precision: Array,
     choice: int,
     run: _Run,
     /,

@@ -9,7 +9,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from ._input import Array
+from ._input.arrays import Array
 from ._model import Model
 from ._problem import Outcome
 from ._selection import Selection

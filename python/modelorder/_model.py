@@ -9,8 +9,8 @@ from typing import Any
 
 import numpy as np
 
-from ._input import Array, frozen
-from ._options import optional
+from ._input.arrays import Array, frozen
+from ._input.options import optional
 
 
 class Model(ABC):

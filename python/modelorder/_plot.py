@@ -7,16 +7,16 @@ from typing import Any
 
 import numpy as np
 
-from ._autoregression import AutoregressionModel, VectorAutoregressionModel
+from ._autoregression.model import AutoregressionModel, VectorAutoregressionModel
 from ._chirp import ChirpModel
-from ._compare import ComparedModel
+from ._compare.candidates import ComparedModel
 from ._format import excess, is_single, order_labels, side_by_side
-from ._input import Array
-from ._options import optional
+from ._input.arrays import Array
+from ._input.options import optional
 from ._polynomial import PolynomialModel
-from ._rank import RankModel
+from ._rank.model import RankModel
 from ._selection import Selection
-from ._sinusoids import SinusoidModel
+from ._sinusoids.model import SinusoidModel
 
 _DATA, _FIT, _NOISE = "0.6", "C3", "C0"
 # More points than this are thinned, keeping the extremes.
@@ -149,7 +149,7 @@ def _(model: PolynomialModel, ax: Any) -> None:
         model._x,
         model._y,
         model.fitted,
-        "x" if model._clock.origin is None else f"time ({model._clock.unit})",
+        "x" if model._clock.unit is None else f"x ({model._clock.unit})",
     )
 
 
@@ -189,7 +189,7 @@ def _(model: SinusoidModel, ax: Any) -> None:
     if data.max() > 0:
         ax.set(yscale="log", ylim=(max(floor.min() / 5, 1e-9 * data.max()), 4 * data.max()))
     ax.set(
-        xlabel="frequency" + ("" if axis.clock.origin is None else f" (1/{axis.clock.unit})"),
+        xlabel="frequency" + ("" if axis.clock.unit is None else f" (1/{axis.clock.unit})"),
         ylabel="amplitude",
     )
     ax.legend(fontsize="small")

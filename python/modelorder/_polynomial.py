@@ -11,13 +11,15 @@ import numpy as np
 from numpy.polynomial import Polynomial
 from numpy.typing import ArrayLike
 
-from ._input import Array, Layout, deviations, frozen, screen_series, series
+from ._input.arrays import Array, frozen
+from ._input.batch import Layout, deviations, screen_series, series
+from ._input.clock import Clock
+from ._input.options import choice
+from ._input.time import read_times
 from ._model import SeriesModel, squared
 from ._native import core
-from ._options import choice
 from ._problem import Common, Doubt, Outcome, Problem, Rows, common_options, series_evidence
 from ._selection import Selection, select
-from ._time import Clock, read_times
 from .criteria import Criterion, Evidence
 
 _CAP = 10
@@ -85,11 +87,11 @@ class PolynomialProblem(Problem):
 
     def __init__(
         self, common: Common, layout: Layout, data: Rows, limit: int, size: str,
-        x: Array, given: Array, clock: Clock, noise: str, cap: int, precision: float,
+        x: Array, given: Array, clock: Clock, noise: str, cap: int,
     ) -> None:  # fmt: skip
         super().__init__(common, layout, data, limit, size)
         self.x, self.given, self.clock = x, given, clock
-        self.noise, self.cap, self.precision = noise, cap, precision
+        self.noise, self.cap = noise, cap
         self.first = min(common.min_order, 0)
 
     def _top(self, auto: bool) -> int:
@@ -109,7 +111,7 @@ class PolynomialProblem(Problem):
             self._top(auto),
             extend,
             white,
-            self.precision,
+            self.data["precision"],
         )
 
     def evidence(self, criterion: str) -> Evidence:
@@ -198,9 +200,9 @@ def polynomial(
     3
     """
     common = common_options(min_order, max_order, workers, on_invalid, progress, lowest=-1)
-    data = series(y, axis, None if x is None else np.size(x))
-    weights = deviations(sigma, y, axis, data)
-    given, clock = read_times(data, x, None if time_unit == "s" else time_unit, "x")
+    data = series(y, axis, x)
+    weights = deviations(sigma, data)
+    given, clock, _ = read_times(data, x, time_unit, "x")
     rows = {"y": data.values} if weights is None else {"y": data.values, "sigma": weights}
     points = given = np.arange(float(data.values.shape[1])) if given is None else given
     distinct = len(points)
@@ -211,12 +213,11 @@ def polynomial(
             "as_given": data.values
         }
         distinct = 1 + int(np.count_nonzero(points[1:] > points[:-1]))
+    rows["precision"] = data.precision
     layout, n_samples = screen_series(data._replace(values=rows["y"]), 2, on_invalid)
     limit = min(n_samples - 2, distinct - 1, core.HIGHEST_DEGREE)
     size = f"{n_samples} samples at {min(distinct, n_samples)} distinct x"
     noise = choice("noise", noise, ("auto", "white", "colored"))
     cap = min(_CAP, len(points) // 2)
-    problem = PolynomialProblem(
-        common, layout, rows, limit, size, points, given, clock, noise, cap, data.precision
-    )
+    problem = PolynomialProblem(common, layout, rows, limit, size, points, given, clock, noise, cap)
     return select(problem, criterion)

@@ -6,18 +6,26 @@ import copy
 import operator
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Iterable
+from contextvars import ContextVar
 from dataclasses import fields
 from typing import Any, ClassVar, NamedTuple, TypeVar
 
 import numpy as np
 
-from ._input import Array, Layout
-from ._options import choice, flag, integer, optional, threads
+from ._input.arrays import Array
+from ._input.batch import Layout
+from ._input.options import choice, flag, integer, optional, threads
 from .criteria import BYY, FOR_SERIES, Evidence, known_name, score
 
 # Arrays whose first axis runs over the rows of the batch.
 Rows = dict[str, Array]
+# These may have one row, which then serves all.
+_SHARED = ("sigma", "precision")
 P = TypeVar("P", bound="Problem")
+
+
+# Called now and then by this thread's long calls, which it may abandon by raising.
+watcher: ContextVar[Callable[[int], None] | None] = ContextVar("watcher", default=None)
 
 
 class Common(NamedTuple):
@@ -141,7 +149,7 @@ class Problem(ABC):
 
     def run(self, function: Callable[..., Rows], *arguments: Any) -> Rows:
         if not self.common.progress:
-            return function(*arguments, (self.common.workers, None))
+            return function(*arguments, (self.common.workers, watcher.get()))
         total = max(map(len, self.data.values()))
         with optional("tqdm.auto", "progress").tqdm(total=total, desc=self.family) as bar:
             rows = function(
@@ -174,7 +182,7 @@ class Problem(ABC):
             name = str(criterion)
         else:
             name = known_name(criterion, self.criteria)
-        if self.layout.valid is not None and not self.layout.valid.any():
+        if 0 in self.layout.shape or not (self.layout.valid is None or self.layout.valid.any()):
             return Outcome(name, self.common.min_order, np.empty((0, 1)), np.empty(0, int))
         if name in self.own_criteria or isinstance(criterion, BYY):
             return self.own_outcome(criterion if isinstance(criterion, BYY) else name)
@@ -200,8 +208,10 @@ class Problem(ABC):
 
 
 def _taken(arrays: Rows, rows: Any) -> Rows:
-    """An array of one row is shared by all of them."""
-    return {name: values if len(values) == 1 else values[rows] for name, values in arrays.items()}
+    return {
+        name: values if name in _SHARED and len(values) == 1 else values[rows]
+        for name, values in arrays.items()
+    }
 
 
 def single_evidence(evidence: Evidence) -> Evidence:

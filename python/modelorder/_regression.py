@@ -11,39 +11,17 @@ from typing import Any
 import numpy as np
 from numpy.typing import ArrayLike
 
-from ._input import (
-    HOLDS_INFINITY,
-    Array,
-    Layout,
-    check_alignment,
-    check_length,
-    deviations,
-    frozen,
-    numeric,
-    screen_series,
-    series,
-)  # fmt: skip
+from ._input.arrays import Array, frozen
+from ._input.batch import Layout, check_samples, deviations, read_design, screen_series, series
+from ._input.labels import column_names, matched_columns
+from ._input.options import flag, integer, listed
 from ._model import SeriesModel, squared
 from ._native import core
-from ._options import flag, integer, listed
 from ._problem import Common, Doubt, Outcome, Problem, Rows, common_options, series_evidence
 from ._selection import Selection, select
 from .criteria import Criterion, Evidence
 
 _MOST_COLUMNS = 5000
-
-
-def design_matrix(values: Any, name: str) -> tuple[Array, float]:
-    """A design as (samples, columns), perhaps in the caller's memory, and its precision."""
-    matrix, precision = numeric(values, name)
-    if matrix.ndim not in (1, 2) or matrix.size == 0:
-        raise ValueError(
-            f"{name} has shape {matrix.shape}; pass a row for each sample and a column for each "
-            "term."
-        )
-    if np.isinf(matrix).any():
-        raise ValueError(f"{name} {HOLDS_INFINITY}.")
-    return matrix.reshape(len(matrix), -1), precision
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -78,6 +56,7 @@ class RegressionModel(SeriesModel):
     noise_variance: float
     noise_correlation: float
     _design: Array
+    _unit: Any  # of the design
     _y: Array
 
     @cached_property
@@ -87,10 +66,7 @@ class RegressionModel(SeriesModel):
 
     def predict(self, H: ArrayLike) -> Array:
         """The model on new rows of the design. Columns past those used are ignored."""
-        labels = getattr(H, "columns", ())
-        if len(self.names) and len(set(labels)) == len(labels) and set(self.names) <= set(labels):
-            H = H[list(self.names)]  # type: ignore[index, call-overload]
-        matrix = numeric(H, "H")[0]
+        matrix = matched_columns(H, "H", self.names, self._unit)
         matrix = matrix[:, None] if matrix.ndim == 1 and self._design.shape[1] == 1 else matrix
         count = len(self.coefficients)
         if matrix.ndim == 0 or matrix.shape[-1] < count:
@@ -116,19 +92,32 @@ class RegressionProblem(Problem):
 
     def __init__(
         self, common: Common, layout: Layout, data: Rows, limit: int, size: str,
-        design: Array, names: list[Any], ends: list[int], intercept: bool, precision: float,
+        design: Array, names: list[Any], ends: list[int], intercept: bool, precision: Array,
+        unit: Any,
     ) -> None:  # fmt: skip
         super().__init__(common, layout, data, limit, size)
         self.design, self.names, self.ends = design, names, ends
-        self.intercept, self.precision = intercept, precision
+        self.intercept, self.precision, self.unit = intercept, precision, unit
 
-    def _arguments(self, order: int) -> tuple[Array, Array, Array | None, bool, float]:
+    def _arguments(self, order: int) -> tuple[Array, Array, Array | None, bool, Array]:
         columns = self.design[:, : self.ends[order]]
-        return columns, self.data["y"], self.data.get("sigma"), self.intercept, self.precision
+        return (
+            columns,
+            self.data["y"],
+            self.data.get("sigma"),
+            self.intercept,
+            self.precision[: max(self.ends[order], 1)],
+        )
 
     def _fits(self) -> Rows:
         top = self.highest(self.limit)
-        return self.cached("fits", core.regression, *self._arguments(top), self.ends[: top + 1])
+        return self.cached(
+            "fits",
+            core.regression,
+            *self._arguments(top),
+            self.data["precision"],
+            self.ends[: top + 1],
+        )
 
     def evidence(self, criterion: str) -> Evidence:
         return series_evidence(self._fits(), 0, self.design.dtype.kind == "c")
@@ -169,6 +158,7 @@ class RegressionProblem(Problem):
             noise_variance=squared(fit["noise_deviation"][0]),
             noise_correlation=rho,
             _design=self.design,
+            _unit=self.unit,
             _y=self.data["y"][0],
         )
 
@@ -250,23 +240,23 @@ def regression(
     2
     """
     common = common_options(min_order, max_order, workers, on_invalid, progress)
-    design, precision = design_matrix(H, "H")
-    data = series(y, axis, len(design))
-    check_length("H", len(design), data)
-    check_alignment("H", H, data)
-    weights = deviations(sigma, y, axis, data)
+    columns = read_design(H, "H")
+    design = columns.values
+    data = series(y, axis, design)
+    check_samples("H", len(design), columns.samples, data)
     data.values[:, np.isnan(design).any(1)] = np.nan
+    weights = deviations(sigma, data)
     layout, n_samples = screen_series(data, 2, on_invalid)
 
     kind = np.result_type(design, data.values)
-    rows = {"y": data.values.astype(kind, copy=False)} | (
+    rows = {"y": data.values.astype(kind, copy=False), "precision": data.precision} | (
         {} if weights is None else {"sigma": weights}
     )
     ends = _group_ends(groups, design.shape[1])
     spare = min(n_samples - 1 - flag("intercept", intercept), _MOST_COLUMNS)
     limit = sum(end <= spare for end in ends) - 1
     size = f"{n_samples} samples and {len(ends) - 1} {'columns' if groups is None else 'groups'}"
-    names = list(getattr(H, "columns", range(design.shape[1])))
+    names = list(column_names(columns.columns, design.shape[1]))
     problem = RegressionProblem(
         common,
         layout,
@@ -277,6 +267,7 @@ def regression(
         names,
         ends,
         bool(intercept),
-        max(precision, data.precision),
+        columns.precision,
+        columns.held.unit,
     )
     return select(problem, criterion)

@@ -11,8 +11,9 @@ from typing import Any, NamedTuple, NoReturn
 
 import numpy as np
 
-from ._input import Array, Layout, frozen
-from ._options import integer, optional
+from ._input.arrays import Array, frozen
+from ._input.batch import Layout
+from ._input.options import integer, optional
 from ._problem import Doubt, Outcome, Problem
 from .criteria import Criterion
 
@@ -190,7 +191,7 @@ class Selection:
         len(self)
         labels = self._problem.layout.labels
         if labels is not None and isinstance(key, str):
-            key = labels.get_loc(key)
+            key = _position(labels, key)
         return self._take(key)
 
     def _take(self, key: Any) -> Selection:
@@ -238,6 +239,12 @@ class Selection:
         from ._format import as_html
 
         return as_html(self)
+
+
+def _position(labels: Any, key: str) -> Any:
+    if hasattr(labels, "get_loc"):
+        return labels.get_loc(key)
+    return {label: place for place, label in enumerate(labels)}[key]
 
 
 def _describe(doubt: Doubt, layout: Layout) -> Diagnostic:

@@ -12,7 +12,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
-from ._options import choice
+from ._input.options import choice
 
 __all__ = ["BYY", "Criterion", "Evidence", "score"]
 

@@ -12,8 +12,9 @@ from typing import Any
 import numpy as np
 from numpy.typing import ArrayLike
 
-from ._input import Array, numeric, real
-from ._options import integer, number
+from ._input.arrays import Array
+from ._input.containers import read, real
+from ._input.options import integer, number
 
 __all__ = [
     "autoregression",
@@ -269,7 +270,7 @@ def autoregression(
     >>> mo.autoregression(mo.simulate.autoregression(1000, order=5, rng=0)).order
     5
     """
-    given = None if coefficients is None else numeric(coefficients, "coefficients")[0].ravel()
+    given = None if coefficients is None else read(coefficients, "coefficients").values.ravel()
     draws = _Draws(
         n_samples, trials, rng, is_complex or (given is not None and np.iscomplexobj(given))
     )

@@ -7,11 +7,12 @@ from typing import Any
 import numpy as np
 from numpy.typing import ArrayLike
 
-from ._input import Array
-from ._options import integer, number, optional
-from ._rank import rank
+from ._input.arrays import Array
+from ._input.options import integer, number, optional
 from ._rank.model import build_model
-from ._selection import quietly
+from ._rank.problem import RankProblem
+from ._rank.selector import rank
+from ._selection import Selection, quietly
 from .criteria import Criterion, is_default
 
 optional("sklearn", "sklearn")
@@ -60,7 +61,8 @@ class AutoPCA(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseEstimator):
     Attributes
     ----------
     selection_ : Selection
-        The evidence. The other fitted attributes are ``PCA``'s, such as ``n_components_``.
+        The evidence, which holds none of the rows. The other fitted attributes are ``PCA``'s,
+        such as ``n_components_``.
 
     Examples
     --------
@@ -88,9 +90,12 @@ class AutoPCA(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseEstimator):
         """Choose the number of components, and fit them."""
         rows = validate_data(self, X, dtype=[np.float64, np.float32], ensure_min_samples=3)
         with quietly():
-            self.selection_ = rank(
+            found = rank(
                 rows, criterion=self.criterion, noise=self.noise, **_bounds(self, rows.shape)
             )
+        assert isinstance(found._problem, RankProblem)
+        problem = found._problem.without_rows(found.criterion, found.order)
+        self.selection_ = Selection(problem, found._outcome)
         count = min(max(self.selection_.order, self.min_components), *rows.shape)
         tall = rows.shape[0] >= 10 * rows.shape[1] and (rows.mean(0) ** 2 < 1e3 * rows.var(0)).all()
         self._pca = PCA(

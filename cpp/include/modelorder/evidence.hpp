@@ -20,6 +20,16 @@ struct Evidence {
   }
 };
 
+// The relative rounding error of the type that each column came in.
+struct Precision {
+  Vector each{};  // one entry may serve all, and none means double precision
+
+  double operator[](Index column) const {
+    return each.size() ? each[std::min(column, each.size() - 1)] : kEpsilon;
+  }
+  double coarsest() const { return each.size() ? each.maxCoeff() : kEpsilon; }
+};
+
 // A residual this small beside the data, in norm, is rounding error. `precision` is that of the
 // type that the data came in.
 inline double rounding_share(double precision) { return std::max(32 * kEpsilon, precision); }

@@ -80,7 +80,7 @@ LagEvidence lattice_evidence(Context& context, const Detrended<Scalar>& data, In
 template <typename Scalar>
 std::optional<LagEvidence> exact_recursion(Context& context, const Table<Scalar>& y,
                                            const Detrended<Scalar>& data, Index max_lag,
-                                           double precision) {
+                                           const Precision& precision) {
   Index lags = max_lag;
   while (lags > 0 && data.complete(lags) < lags + data.degree + 6) --lags;
   if (lags == 0) return {};
@@ -244,7 +244,7 @@ AutoregressionEvidence autoregression_evidence(Context& context, const Table<Sca
 template <typename Scalar>
 LagFit<Scalar> fit_autoregression(Context& context, const Table<Scalar>& y, Index lags,
                                   Method method, Index degree) {
-  const Detrended<Scalar> data(y, degree, kEpsilon);
+  const Detrended<Scalar> data(y, degree, {});
   if (method == Method::kLeastSquares) return lagged_fit(context, data, lags);
   const Vec<Scalar> reflection = reflections(context, data, lags, method);
   const Vec<Scalar> filter = filter_from<Scalar>(reflection);

@@ -103,7 +103,7 @@ Mat<Scalar> lagged_factor(Context& context, const Detrended<Scalar>& data, const
 }  // namespace
 
 template <typename Scalar>
-Detrended<Scalar>::Detrended(Mat<Scalar> values, Index degree, double precision)
+Detrended<Scalar>::Detrended(Mat<Scalar> values, Index degree, const Precision& precision)
     : x(std::move(values)),
       degree(degree),
       level(Mat<Scalar>::Zero(degree + 1, x.cols())),
@@ -140,7 +140,7 @@ Detrended<Scalar>::Detrended(Mat<Scalar> values, Index degree, double precision)
     }
     level.col(j) *= size;
     units[j] = size;
-    rounding[j] = rounding_share(precision);
+    rounding[j] = rounding_share(precision[j]);
   }
 }
 

@@ -1,5 +1,7 @@
 #include "modelorder/linear/nested.hpp"
 
+#include <stdexcept>
+
 #include "modelorder/linalg.hpp"
 
 namespace modelorder::linear {
@@ -109,6 +111,8 @@ NestedDesign<Scalar>::NestedDesign(Context& context, Columns<Scalar> columns, bo
     if (first == 0) first_ = block.row(0).adjoint();
     last_ = block.row(count - 1).adjoint();
   });
+  if (!gram.allFinite())
+    throw std::invalid_argument("the design spans too wide a range of sizes; rescale it.");
   std::optional<Mat<Scalar>> factor;
   while (!(factor = factor_from_gram<Scalar>(gram.topLeftCorner(k, k)))) --k;
   factor_ = *std::move(factor);

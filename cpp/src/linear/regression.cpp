@@ -14,7 +14,8 @@ constexpr double kWhitePrior = 0.9;
 
 template <typename Scalar>
 RegressionDesign<Scalar>::RegressionDesign(Context& context, const Table<Scalar>& columns,
-                                           Weighting weighting, bool intercept, double precision)
+                                           Weighting weighting, bool intercept,
+                                           const Precision& precision)
     : weighting_(std::move(weighting)), intercept_(intercept) {
   const Index n = weighting_.kept.empty() ? columns.rows() : length(weighting_.kept);
   const Index k = intercept_ + columns.cols();
@@ -27,11 +28,13 @@ RegressionDesign<Scalar>::RegressionDesign(Context& context, const Table<Scalar>
   }
   units_.resize(k);
   means_.setZero(k);
-  const double rounding = 8 * rounding_share(precision);
+  const Array rounding = Array::NullaryExpr(k, [&](Index j) {
+    return 8 * rounding_share(j < intercept_ ? kEpsilon : precision[j - intercept_]);
+  });
   for (Index j = 0; j < k; ++j) {
     basis_.col(j) /= units_[j] = unit_for(largest_part(basis_.col(j)));
     if (intercept && j) basis_.col(j).array() -= means_[j] = basis_.col(j).mean();
-    if (largest_part(basis_.col(j)) < rounding) basis_.col(j).setZero();
+    if (largest_part(basis_.col(j)) < rounding[j]) basis_.col(j).setZero();
   }
   if (weighting_.weight.size()) basis_.array().colwise() *= weighting_.weight;
   Columns<Scalar> stream{n, k, [this](Index first, Eigen::Ref<Mat<Scalar>> block) {
@@ -39,9 +42,9 @@ RegressionDesign<Scalar>::RegressionDesign(Context& context, const Table<Scalar>
                          }};
   // A column was rounded before its mean was taken out, so its error is a share of the whole.
   const Array spreads = basis_.colwise().norm() / std::sqrt(n);
-  const double offset = k ? (spreads > 0).select(means_.array().abs() / spreads, 0).maxCoeff() : 0;
-  const Mat<Scalar> factor =
-      factor_by_reflections(context, stream, std::min(rounding * (1 + offset), 1e-3));
+  const double error =
+      k ? (spreads > 0).select(rounding * (1 + means_.array().abs() / spreads), 0).maxCoeff() : 0;
+  const Mat<Scalar> factor = factor_by_reflections(context, stream, std::min(error, 1e-3));
   for (Index j = 0; j < k; ++j) {
     if (factor(j, j) != 0.0) independent_.push_back(j);
   }

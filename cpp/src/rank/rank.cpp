@@ -53,8 +53,8 @@ void summarise(Context& context, const Input<Scalar>* inputs, Index count, bool 
     // Eigenvalues within this range show that there is nothing to set aside.
     const double rounding = rounding_level(data, inputs[i].precision);
     if (!(values.size() && values.minCoeff() > 8 * data.dimension * rounding * values[0] &&
-          values.minCoeff() > abs2(2 * inputs[i].precision + 64 * kEpsilon) * data.n_rows *
-                                  (data.mean / data.unit).cwiseAbs2().maxCoeff())) {
+          values.minCoeff() > abs2(2 * inputs[i].precision.coarsest() + 64 * kEpsilon) *
+                                  data.n_rows * (data.mean / data.unit).cwiseAbs2().maxCoeff())) {
       static_cast<Screening&>(summary) = screen(context, data, inputs[i].precision);
       const Vector scales = standardise ? Vector(std::sqrt(data.freedom) * data.standardising())
                                         : Vector::Ones(length(data.kept));
@@ -83,20 +83,23 @@ Answer count_sources(Context& context, const Input<Scalar>& input, NoiseChoice c
   if (data.is_wide() && (answer.exact_rank > 0 || data.freedom < data.n_rows - data.center)) {
     // Repeated rows, as in a resample, make a wide table singular without making it noise-free.
     const Mat<Scalar> gram = data.gram(context, Vector::Ones(length(data.kept)));
-    Indices distinct;
+    Indices distinct, originals;
     for (Index i = 0; i < data.n_rows; ++i) {
       const auto same = [&](Index j) {
         return std::real(gram(i, i) + gram(j, j) - 2.0 * gram(i, j)) <=
                1e-13 * std::real(gram(i, i));
       };
-      if (std::none_of(distinct.begin(), distinct.end(), same)) distinct.push_back(i);
+      originals.push_back(std::find_if(distinct.begin(), distinct.end(), same) - distinct.begin());
+      if (originals[i] == length(distinct)) distinct.push_back(i);
     }
     if (length(distinct) < data.n_rows && length(distinct) >= kLeastDistinct) {
       const Mat<Scalar> rows = filled.size()
                                    ? Mat<Scalar>(filled(distinct, Eigen::placeholders::all))
                                    : Mat<Scalar>(input.values(distinct, Eigen::placeholders::all));
-      return count_sources<Scalar>(context, {as_table(rows), 0, 1, input.center, input.precision},
-                                   choice);
+      answer = count_sources<Scalar>(context, {as_table(rows), 0, 1, input.center, input.precision},
+                                     choice);
+      if (answer.weights.size()) answer.weights = Vector(answer.weights(originals));
+      return answer;
     }
   }
   if (answer.exact_rank < 0 && choice != NoiseChoice::kEqual) {

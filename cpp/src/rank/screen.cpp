@@ -26,9 +26,9 @@ Array offsets(const Observations<Scalar>& data) {
 
 template <typename Scalar>
 bool is_constant(const Observations<Scalar>& data, const Array& offsets, Index column,
-                 double precision) {
+                 const Precision& precision) {
   return data.energies[column] <= kTiny ||
-         offsets[column] * std::max(2 * precision, 64 * kEpsilon) >= 1;
+         offsets[column] * std::max(2 * precision[column], 64 * kEpsilon) >= 1;
 }
 
 template <typename Scalar>
@@ -168,23 +168,31 @@ Index reduce(Context& context, Observations<Scalar>& data, double tolerance) {
 }  // namespace
 
 template <typename Scalar>
-double rounding_level(const Observations<Scalar>& data, double precision) {
-  const Array sizes = offsets(data);
-  double offset = 1;
-  for (Index j = 0; j < sizes.size(); ++j) {
-    if (!is_constant(data, sizes, j, precision)) offset = std::max(offset, sizes[j]);
-  }
+double rounding_level(const Observations<Scalar>& data, const Precision& precision) {
   const double n = length(data.kept);
-  if (!data.has_rows()) return std::max(8 * n * precision, std::sqrt(data.n_rows) * kEpsilon);
+  if (!data.has_rows()) {
+    const double of_sums = std::max(8 * n, std::sqrt(data.n_rows)) * kEpsilon;
+    if (precision.coarsest() <= kEpsilon) return of_sums;
+    // Independent errors in the entries move the eigenvalues by 2 sqrt(n) of their rms size. The
+    // largest eigenvalue is at least n times the mean square entry.
+    const Vector scales = data.standardising();
+    const double norm = (scales.asDiagonal() * data.scatter * scales.asDiagonal()).norm();
+    return std::max(of_sums, precision.coarsest() * (8 + 2 * std::sqrt(n)) / std::max(norm, 1.0));
+  }
+  const Array sizes = offsets(data);
+  double error = 0;
+  for (Index j = 0; j < sizes.size(); ++j) {
+    if (!is_constant(data, sizes, j, precision)) error = std::max(error, precision[j] * sizes[j]);
+  }
   // Sums err like the root of their length; the rest is the error of the eigenvalues themselves.
   const double of_sums =
       (8 * std::min<double>(n, data.n_rows) + std::sqrt(std::max<double>(n, data.n_rows))) *
       kEpsilon;
-  return std::max(of_sums, std::min(abs2(precision * offset), 1e-4));
+  return std::max(of_sums, std::min(abs2(error), 1e-4));
 }
 
 template <typename Scalar>
-Screening screen(Context& context, Observations<Scalar>& data, double precision) {
+Screening screen(Context& context, Observations<Scalar>& data, const Precision& precision) {
   const Index n = length(data.kept);
   const double tolerance = rounding_level(data, precision);
   const Array sizes = offsets(data);
@@ -240,9 +248,9 @@ Indices screen_rounded(Context& context, Observations<Scalar>& data) {
 
 template Indices screen_rounded(Context&, Observations<double>&);
 template Indices screen_rounded(Context&, Observations<Complex>&);
-template double rounding_level(const Observations<double>&, double);
-template double rounding_level(const Observations<Complex>&, double);
-template Screening screen(Context&, Observations<double>&, double);
-template Screening screen(Context&, Observations<Complex>&, double);
+template double rounding_level(const Observations<double>&, const Precision&);
+template double rounding_level(const Observations<Complex>&, const Precision&);
+template Screening screen(Context&, Observations<double>&, const Precision&);
+template Screening screen(Context&, Observations<Complex>&, const Precision&);
 
 }  // namespace modelorder::rank

@@ -149,6 +149,11 @@ FitPtr<Scalar> Fitter<Scalar>::fit(Model<Scalar> model, Effort effort) {
   // A new noise model changes the fit only if it is better by about this many nats.
   constexpr double kNoiseMoved = 0.5;
   const auto fit = std::make_shared<Fit<Scalar>>();
+  for (Tone& tone : model.tones) {
+    if (tone.known >= 0)
+      tone.pinned =
+          !kIsComplex<Scalar> && record.sampling.cells && options.known[tone.known] == 0.5;
+  }
   const double step_work = std::pow(model.order() / kLargeFit, 3);
   effort.iterations = std::min<double>(effort.iterations, 3 + kFitSteps / (step_work + kTiny));
   for (int round = 0; round < 3; ++round) {

@@ -50,7 +50,7 @@ void add_to_linear(Model<Scalar>& model, const Vector& change) {
   model.trend +=
       Vec<Scalar>::Map(reinterpret_cast<const Scalar*>(change.data()), model.trend.size());
   for (Index j = 0, row = model.n_trend(); j < model.order(); ++j, row += 2) {
-    model.tones[j].amplitude += Complex(change[row], change[row + 1]);
+    model.tones[j].amplitude += Complex(change[row], model.tones[j].pinned ? 0 : change[row + 1]);
   }
 }
 

@@ -266,6 +266,24 @@ double reach_needed(Fitter<Scalar>& fitter, const Fit<Scalar>& fit, VecRef<Scala
   return 0;
 }
 
+// Whether fitting some number of the peaks that are left could win back so many nats. Among many
+// equal tones each of the first few gains little, as the rest still count as noise. `penalty`
+// starts at this fit's order.
+template <typename Scalar>
+bool may_regain(Fitter<Scalar>& fitter, const Fit<Scalar>& fit, VecRef<double> penalty,
+                double nats) {
+  // A peak's height leaves out what leaks to and from its neighbours.
+  constexpr double kLeakage = 1.15;
+  const std::vector<Peak> peaks = peaks_in_band(fitter, fit);
+  double left = fit.rss;
+  for (Index j = 1; j <= std::min(length(peaks), penalty.size() - 1); ++j) {
+    left -= kLeakage * peaks[j - 1].gain;
+    if (left <= 0 || fitter.nats(left, fit.rss - left) > nats + penalty[j] - penalty[0])
+      return true;
+  }
+  return false;
+}
+
 template <typename Scalar>
 void append_order(const Fitter<Scalar>& fitter, const Fit<Scalar>& fit, Path& path) {
   constexpr Index c = kParts<Scalar>;
@@ -363,7 +381,12 @@ Path fit_orders(Context& context, VecRef<Scalar> y, const Times& times, const Op
     (penalty.head(order + 1) - path.log_likelihood).tail(order + 1 - first).minCoeff(&best);
     const bool room =
         path.n_parameters[order] + 3 + options.damped - (options.known.size() > 0) <= fitter.n_real;
-    if (order + 1 == penalty.size() || order - first - best >= patience || !room) break;
+    if (order + 1 == penalty.size() || !room) break;
+    const double behind = penalty[order] - path.log_likelihood[order] -
+                          (penalty[first + best] - path.log_likelihood[first + best]);
+    if (order - first - best >= patience &&
+        !may_regain(fitter, *fit, penalty.tail(penalty.size() - order), behind))
+      break;
     if (order >= options.min_order && fitter.is_exact(*fit)) break;
     fit = add_one(fitter, *fit, order);
     // Noise fitted beside a strong tone swallows it, so the white path is followed too.

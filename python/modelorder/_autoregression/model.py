@@ -11,10 +11,11 @@ import numpy as np
 from numpy.polynomial.polynomial import polyval
 from numpy.typing import ArrayLike
 
-from .._input import Array, frozen, real
+from .._input.arrays import Array, frozen
+from .._input.containers import real
+from .._input.options import integer
+from .._input.time import Axis
 from .._model import SeriesModel
-from .._options import integer
-from .._time import Axis, off_grid
 
 _FURTHEST = 10**7
 
@@ -56,7 +57,7 @@ class _Recursion(SeriesModel):
     @cached_property
     def fitted(self) -> Array:
         """Each sample's prediction from those before it; NaN where one of them is missing."""
-        return frozen(self._shaped(off_grid(self._axis, self._one_step, len(self._y))))
+        return frozen(self._shaped(self._axis.gathered(self._one_step, len(self._y))))
 
     def forecast(self, steps: int) -> Array:
         """The next `steps` expected values. Gaps near the end are predicted first."""

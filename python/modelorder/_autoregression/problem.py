@@ -8,12 +8,12 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from .._input import Layout
+from .._input.batch import Layout
+from .._input.options import listed
+from .._input.time import Axis
 from .._model import squared
 from .._native import core
-from .._options import listed
 from .._problem import Common, Doubt, Outcome, Problem, Rows, series_evidence
-from .._time import Axis, off_grid
 from ..criteria import Evidence
 from .model import AutoregressionModel, VectorAutoregressionModel
 
@@ -26,7 +26,6 @@ class Setup(NamedTuple):
     method: str
     degree: int | None  # None leaves it to the criterion
     cap: int  # the highest lag tried at first
-    precision: float
     axis: Axis
     n_given: int  # samples, as the caller held them
     names: tuple[Any, ...] = ()
@@ -44,7 +43,7 @@ class AutoregressionProblem(Problem):
         self.setup = setup
 
     def _fits(self, auto: bool) -> Rows:
-        method, degree, cap, precision = self.setup[:4]
+        method, degree, cap = self.setup[:3]
         degrees = (0, _AUTO_TREND * auto) if degree is None else (degree, degree)
         flexible = self.common.max_order is None
         if method == "auto" and not auto:
@@ -68,7 +67,7 @@ class AutoregressionProblem(Problem):
             if auto and flexible
             else 0,
             auto and self.data["y"].shape[2] == 1,
-            precision,
+            self.data["precision"],
         )
 
     def evidence(self, criterion: str) -> Evidence:
@@ -98,7 +97,7 @@ class AutoregressionProblem(Problem):
         """The core's fit, and the fields that both kinds of model have."""
         chosen, y = self._fits(criterion == "auto"), self.data["y"]
         given, method = (
-            off_grid(self.setup.axis, y[0], self.setup.n_given),
+            self.setup.axis.gathered(y[0], self.setup.n_given),
             int(chosen["method"][0]),
         )
         y = y.copy()

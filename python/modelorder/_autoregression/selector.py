@@ -8,12 +8,14 @@ from typing import Any
 import numpy as np
 from numpy.typing import ArrayLike
 
-from .._input import HOLDS_INFINITY, Array, Data, Layout, screen, screen_series, series, tables
+from .._input.arrays import Array
+from .._input.batch import HOLDS_INFINITY, Layout, screen, screen_series, series, tables
+from .._input.labels import column_names
+from .._input.options import choice, trend_degree
+from .._input.time import lag_axis
 from .._native import core
-from .._options import choice, trend_degree
 from .._problem import common_options
 from .._selection import Selection, select
-from .._time import lag_axis, on_grid
 from ..criteria import Criterion, is_default
 from .problem import METHODS, AutoregressionProblem, Setup, VectorAutoregressionProblem
 
@@ -99,18 +101,19 @@ def autoregression(
     common = common_options(min_order, max_order, workers, on_invalid, progress)
     data = series(y, axis)
     times = lag_axis(data)
-    grid = on_grid(times, data.values)
-    layout, n_samples = screen_series(Data(grid, data.layout, data.precision), 4, on_invalid)
+    grid = times.spread(data.values)
+    layout, n_samples = screen_series(data._replace(values=grid), 4, on_invalid)
     by_default = method == "auto" and is_default(criterion)
     by_lattice = by_default or choice("method", method, METHODS) in ("burg", "yule-walker")
     rows = grid[:, :, None]
     degree, limit, size = _bounds(rows, layout, n_samples, trend, by_lattice)
     cap = min(int(10 * math.log10(grid.shape[1])), grid.shape[1] // 4)
-    setup = Setup(method, degree, cap, data.precision, times, data.values.shape[1])
-    return select(AutoregressionProblem(common, layout, {"y": rows}, limit, size, setup), criterion)
+    setup = Setup(method, degree, cap, times, data.values.shape[1])
+    arrays = {"y": rows, "precision": data.precision[:, None]}
+    return select(AutoregressionProblem(common, layout, arrays, limit, size, setup), criterion)
 
 
-def _dependent_series(grid: Array, precision: float, centre: bool) -> Array:
+def _dependent_series(grid: Array, precision: Array, centre: bool) -> Array:
     """For each table, the first series that those before it determine, or -1."""
     present = np.isfinite(grid).all(2, keepdims=True)
     scaled = np.where(present, grid, 0)
@@ -118,7 +121,7 @@ def _dependent_series(grid: Array, precision: float, centre: bool) -> Array:
     count = np.maximum(present.sum(1, keepdims=True), 1)
     centred = scaled - centre * present * scaled.sum(1, keepdims=True) / count
     added = abs(np.diagonal(np.linalg.qr(centred, mode="r"), axis1=1, axis2=2))
-    dependent = added <= max(16 * precision, 1e-13) * np.sqrt(count[:, 0])
+    dependent = added <= np.maximum(16 * precision, 1e-13) * np.sqrt(count[:, 0])
     return np.where(dependent.any(1), dependent.argmax(1), -1)
 
 
@@ -168,8 +171,8 @@ def vector_autoregression(
             f"Y has {width} series, over the limit of {core.MOST_LAGGED // 2}; check axis, or "
             "reduce them with rank first."
         )
-    grid = np.array(on_grid(times, data.values))
-    names = tuple(range(width) if data.columns is None else data.columns)
+    grid = np.array(times.spread(data.values))
+    names = tuple(column_names(data.columns, width))
     counts, infinite = np.full(len(grid), grid.shape[1]), np.zeros(len(grid), bool)
     if not (finite := np.isfinite(grid)).all():
         counts, infinite = finite.all(2).sum(1), np.asarray(np.isinf(grid).any((1, 2)))
@@ -191,8 +194,13 @@ def vector_autoregression(
     n_samples = int(counts.max(initial=width + 3))
     degree, limit, size = _bounds(grid, layout, n_samples, trend, False)
     cap = max(min(round(12 * (grid.shape[1] / 100) ** 0.25), grid.shape[1] // (2 * width + 2)), 1)
-    setup = Setup("ols", degree, cap, data.precision, times, n_given, names)
+    setup = Setup("ols", degree, cap, times, n_given, names)
     problem = VectorAutoregressionProblem(
-        common, layout, {"y": grid}, limit, f"{size} of {width} series", setup
+        common,
+        layout,
+        {"y": grid, "precision": data.precision[None]},
+        limit,
+        f"{size} of {width} series",
+        setup,
     )
     return select(problem, criterion)

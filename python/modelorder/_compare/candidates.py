@@ -5,14 +5,16 @@ from __future__ import annotations
 import pickle
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 from numpy.typing import ArrayLike
 
-from .._input import Array, frozen, numeric, real
+from .._input.arrays import Array, frozen
+from .._input.batch import read_design
+from .._input.containers import read, real
+from .._input.labels import matched_columns
 from .._model import SeriesModel
-from .._regression import design_matrix
 
 
 def _check(candidate: Any, function: str) -> None:
@@ -103,6 +105,7 @@ class ComparedModel(SeriesModel):
     _y: Array
     _fitted: Array | None
     _function: Callable[..., ArrayLike] | str  # or why there is none
+    _unit: Any = None  # of y
 
     @property
     def fitted(self) -> Array:
@@ -115,10 +118,8 @@ class ComparedModel(SeriesModel):
         """A `Curve` at new x, or a design's model on new rows."""
         if isinstance(self._function, str):
             raise TypeError(self._function)
-        return numeric(
-            self._function(np.asarray(x) if isinstance(x, list) else x, *self.parameters),
-            "the prediction",
-        )[0]
+        values = self._function(np.asarray(x) if isinstance(x, list) else x, *self.parameters)
+        return read(values, "the prediction").in_unit(self._unit, "the prediction")
 
     def __getstate__(self) -> dict[str, Any]:
         try:
@@ -138,8 +139,18 @@ class ComparedModel(SeriesModel):
         }
 
 
-def combine_columns(design: Any, *coefficients: complex) -> Array:
-    """A design as a curve. With no coefficients it is noise alone."""
+class Design(NamedTuple):
+    """A candidate that is linear in its parameters. With no columns it is noise alone."""
+
+    values: Array
+    precision: Array
+    names: Sequence[Any] = ()
+    unit: Any = None
+
+
+def combine_columns(names: Sequence[Any], unit: Any, rows: Any, *coefficients: complex) -> Array:
+    """A design as a curve."""
     if not coefficients:
-        return np.zeros(len(design))
-    return np.asarray(design_matrix(design, "the design")[0] @ np.array(coefficients))
+        return np.zeros(len(rows))
+    matrix = read_design(matched_columns(rows, "the design", names, unit), "the design").values
+    return np.asarray(matrix @ np.array(coefficients))

@@ -3,18 +3,19 @@
 from __future__ import annotations
 
 from collections.abc import Callable
+from functools import partial
 from itertools import combinations
 from typing import Any, NamedTuple
 
 import numpy as np
 
-from .._input import Array, numeric
+from .._input.arrays import EPSILON, Array
+from .._input.containers import read
+from .._input.options import optional
 from .._model import squared
 from .._native import core
-from .._options import optional
-from .candidates import ComparedModel, Curve, Likelihood, combine_columns
+from .candidates import ComparedModel, Curve, Design, Likelihood, combine_columns
 
-_EPSILON = float(np.finfo(float).eps)
 # The rise in negative log-likelihood over one finite-difference step: far above rounding error,
 # and well within the quadratic bowl.
 _PROBE = 1e-4
@@ -65,12 +66,13 @@ def _errors_and_determinant(hessian: Array, steps: Array) -> tuple[Array, float]
 class Sample:
     """One row of data, and the fits to it."""
 
-    def __init__(self, y: Array, precision: float) -> None:
+    def __init__(self, y: Array, precision: float, quantity: Any) -> None:
+        self.quantity = quantity  # the physical unit of y, if it has one
         self.y, self.seen, self.precision = y, ~np.isnan(y), precision
         self.is_complex = y.dtype.kind == "c"
         self.unit = float(abs(y[self.seen]).max()) or 1.0
         self.values = _stacked(y[self.seen], self.is_complex) / self.unit
-        self.floor = max(32 * _EPSILON, precision) ** 2 * float(self.values @ self.values) + 1e-280
+        self.floor = max(32 * EPSILON, precision) ** 2 * float(self.values @ self.values) + 1e-280
 
     def log_rss(self, fitted: Array | complex) -> float:
         residuals = _stacked((self.y - fitted)[self.seen], self.is_complex) / self.unit
@@ -112,6 +114,7 @@ class Sample:
             self.y,
             fitted,
             function,
+            self.quantity,
         )
         return Fit(
             model,
@@ -121,16 +124,17 @@ class Sample:
             has_constant,
         )
 
-    def _design(self, name: Any, design: Array) -> Fit:
+    def _design(self, name: Any, candidate: Design) -> Fit:
+        design = candidate.values
         parts, n = 1 + self.is_complex, int(self.seen.sum())
         arguments = (
             design,
             np.array([self.y, np.where(self.seen, 1, np.nan)]),
             None,
             False,
-            self.precision,
+            candidate.precision,
         )
-        path = core.regression(*arguments, [design.shape[1]], (1, None))
+        path = core.regression(*arguments, np.array([self.precision]), [design.shape[1]], (1, None))
         rank = design.shape[1] - path["dependent"].shape[1]
         fits = core.regression_fit(*arguments, 0, (1, None))
         coefficients = fits["coefficients"][0]
@@ -138,10 +142,10 @@ class Sample:
         log_variance = self.log_rss(fitted) - np.log(n * parts)
         determinant = 2 * path["map_penalty"][0, 0] - parts * rank * log_variance
         errors = fits["errors"][0] * np.sqrt(1 - rank / n)
-        has_constant = fits["noise_deviation"][1] < np.sqrt(self.precision)
+        has_constant = fits["noise_deviation"][1] < np.sqrt(candidate.precision.max())
         return self._gaussian(
             name,
-            combine_columns,
+            partial(combine_columns, candidate.names, candidate.unit),
             coefficients,
             errors,
             fitted,
@@ -152,7 +156,9 @@ class Sample:
 
     def _curve(self, name: Any, curve: Curve) -> Fit:
         def predict(parameters: Array) -> Array:
-            values = numeric(curve.function(curve.x, *parameters), "its value")[0]
+            values = read(curve.function(curve.x, *parameters), "its value").in_unit(
+                self.quantity, "its value"
+            )
             if values.dtype.kind == "c" and not self.is_complex:
                 raise TypeError("its value is complex, but y is real")
             return np.broadcast_to(values, self.y.shape)
@@ -290,8 +296,8 @@ class Sample:
 def _least_squares(residuals: Callable[[Array], Array], start: Array) -> tuple[Array, Array]:
     """The best parameters, and for each the step that moves the curve by about its misfit."""
     before = residuals(start)
-    if not np.isfinite(before).all():
-        raise ValueError("its value is not finite at start")
+    if not np.isfinite(before @ before):
+        raise ValueError("its value is not finite at start, or is out of all proportion to y")
     # Measuring each parameter in that step frees the search from its unit. A start far from the
     # data's scale leaves the steps unsuitable, and they are measured again.
     target = _PROBE**2 * max(float(before @ before), len(before))

@@ -3,18 +3,30 @@
 from __future__ import annotations
 
 from collections.abc import Iterator, Mapping
+from contextlib import suppress
 from typing import Any
 
 import numpy as np
 from numpy.typing import ArrayLike
 
-from .._input import Array, Layout, check_alignment, check_length, real, screen_series, series
-from .._options import listed
+from .._input.arrays import EPSILON, Array
+from .._input.batch import (
+    Data,
+    Layout,
+    check_samples,
+    read_design,
+    screen_series,
+    series,
+    stated_shape,
+)
+from .._input.clock import read_clock
+from .._input.containers import labels_of, real
+from .._input.labels import column_names
+from .._input.options import listed
 from .._problem import Common, Doubt, Outcome, Problem, Rows, common_options, series_evidence
-from .._regression import design_matrix
 from .._selection import Selection, select
 from ..criteria import Criterion, Evidence
-from .candidates import ComparedModel, Curve, Likelihood
+from .candidates import ComparedModel, Curve, Design, Likelihood
 from .fitting import Fit, Sample
 
 
@@ -55,13 +67,15 @@ def _default_scores(fits: list[Fit], sample: Sample) -> list[float]:
     ]
 
 
-def _fit_rows(y: Array, candidates: dict[Any, Any], precision: float, run: tuple[int, Any]) -> Rows:
+def _fit_rows(
+    y: Array, candidates: dict[Any, Any], precision: Array, unit: Any, run: tuple[int, Any]
+) -> Rows:
     shape = len(y), len(candidates)
     rows: Rows = {name: np.zeros(shape) for name in ("n_parameters", "log_determinant")}
     rows |= {"log_likelihood": np.full(shape, -np.inf), "scores": np.full(shape, np.inf)}
     rows |= {"models": np.empty(shape, object), "n_samples": np.isfinite(y).sum(1)}
     for row, values in enumerate(y):
-        sample, fits = Sample(values, precision), {}
+        sample, fits = Sample(values, precision[row % len(precision)], unit), {}
         for place, (name, candidate) in enumerate(candidates.items()):
             try:
                 fit = fits[place] = sample.fit(name, candidate)
@@ -96,17 +110,15 @@ class CompareProblem(Problem):
         self,
         common: Common,
         layout: Layout,
-        y: Array,
+        data: Rows,
         candidates: dict[Any, Any],
         prior: Array,
-        precision: float,
+        unit: Any,
     ) -> None:
-        super().__init__(
-            common, layout, {"y": y}, len(candidates) - 1, f"{len(candidates)} candidates"
-        )
+        super().__init__(common, layout, data, len(candidates) - 1, f"{len(candidates)} candidates")
         self.candidate_names, self.prior = tuple(candidates), prior
         # Everything is fitted now, so that the result need not keep the user's functions.
-        self.cached("fits", _fit_rows, self.data["y"], candidates, precision)
+        self.cached("fits", _fit_rows, self.data["y"], candidates, self.data["precision"], unit)
 
     def decide(self, criterion: str, scores: Array, first: int = 0) -> Outcome:
         outcome = super().decide(criterion, scores + self.prior, first)
@@ -174,6 +186,17 @@ def _prior_cost(prior: Any, names: list[Any]) -> Array:
         return np.asarray(np.log(weights.mean()) - np.log(weights))
 
 
+def _pair_with_x(name: str, x: Any, data: Data) -> None:
+    """Checks the labels of a curve's x, and leaves out the samples that it lacks."""
+    for part in x if isinstance(x, tuple) else (x,):
+        if stated_shape(part)[:1] != data.values.shape[1:]:
+            continue  # x is the function's own business, and need not run along the samples
+        check_samples(name, data.values.shape[1], labels_of(part), data)
+        with suppress(TypeError, ValueError):  # nor need it hold numbers
+            numbers = read_clock(part, None, name)[0]
+            data.values[:, np.isnan(numbers).reshape(len(numbers), -1).any(1)] = np.nan
+
+
 def compare(
     candidates: Mapping[Any, ArrayLike | Curve | Likelihood | None],
     y: ArrayLike,
@@ -230,40 +253,36 @@ def compare(
             "Likelihood."
         )
     designs = {
-        name: design_matrix(value, f"candidates[{name!r}]")
+        name: read_design(value, f"candidates[{name!r}]")
         for name, value in candidates.items()
         if value is not None and not isinstance(value, Curve | Likelihood)
     }
-    data = series(y, axis, next((len(design) for design, _ in designs.values()), None))
-    for name, (design, _) in designs.items():
-        check_length(f"candidates[{name!r}]", len(design), data)
-        check_alignment(f"candidates[{name!r}]", candidates[name], data)
-        data.values[:, np.isnan(design).any(1)] = np.nan
-    for curve in candidates.values():
-        if isinstance(curve, Curve) and getattr(curve.x, "shape", ()) == data.values.shape[1:]:
-            x = np.asarray(curve.x)
-            data.values[:, x != x] = np.nan
+    data = series(y, axis, next((design.values for design in designs.values()), None))
+    for name, design in designs.items():
+        check_samples(f"candidates[{name!r}]", len(design.values), design.samples, data)
+        data.values[:, np.isnan(design.values).any(1)] = np.nan
+    for name, curve in candidates.items():
+        if isinstance(curve, Curve):
+            _pair_with_x(f"candidates[{name!r}].x", curve.x, data)
     layout, n_samples = screen_series(data, 2, on_invalid)
-    kind, models = (
-        np.result_type(data.values, *(design for design, _ in designs.values())),
-        dict(candidates),
-    )
+    kind = np.result_type(data.values, *(design.values for design in designs.values()))
+    models: dict[Any, Any] = dict(candidates)
     for name, value in candidates.items():
-        if value is None or name in designs:
-            design = np.empty((data.values.shape[1], 0)) if value is None else designs[name][0]
-            if design.shape[1] >= n_samples and (layout.valid is None or layout.valid.any()):
+        if value is None:
+            models[name] = Design(np.empty((data.values.shape[1], 0), kind), np.array([EPSILON]))
+        elif name in designs:
+            design, count = designs[name], designs[name].values.shape[1]
+            if count >= n_samples and (layout.valid is None or layout.valid.any()):
                 raise ValueError(
-                    f"candidates[{name!r}] has {design.shape[1]} columns for {n_samples} samples; "
-                    "use fewer, to leave a residual."
+                    f"candidates[{name!r}] has {count} columns for {n_samples} samples; use fewer, "
+                    "to leave a residual."
                 )
-            models[name] = design.astype(kind)
-    precision = max([data.precision, *(own for _, own in designs.values())])
-    problem = CompareProblem(
-        common,
-        layout,
-        data.values.astype(kind),
-        models,
-        _prior_cost(prior, list(models)),
-        precision,
+            names = column_names(design.columns, count)
+            models[name] = Design(
+                design.values.astype(kind), design.precision, names, design.held.unit
+            )
+    rows = {"y": data.values.astype(kind), "precision": data.precision}
+    prior_cost = _prior_cost(prior, list(models))
+    return select(
+        CompareProblem(common, layout, rows, models, prior_cost, data.held.unit), criterion
     )
-    return select(problem, criterion)

@@ -8,7 +8,9 @@ from typing import Any
 import numpy as np
 from numpy.typing import ArrayLike
 
-from .._input import Array, frozen, numeric
+from .._input.arrays import Array, as_numbers, frozen
+from .._input.containers import read
+from .._input.held import Held
 from .._native import core
 
 MOST_COLUMNS = 10000
@@ -46,26 +48,29 @@ class Covariance:
         self.columns: Any = None
         # The mean is origin + unit * offset, and the sum of squares about it unit**2 * scatter.
         self._origin = self._offset = self._scatter = np.empty(0)
-        self._unit, self._precision = 1.0, 0.0
+        self._unit = 1.0
+        self._precision: Any = 0.0  # of the rows, or of each column
+        self._quantity: Any = None  # the physical unit, if the chunks have one
         if chunk is not None:
             self.update(chunk)
 
     def update(self, chunk: ArrayLike) -> Covariance:
         """Adds rows, shape (N, n), or one row, shape (n,). Returns this accumulator."""
-        rows = chunk if isinstance(chunk, np.ndarray) else numeric(chunk, "chunk")[0]
-        rows = rows.reshape(1, -1) if rows.ndim == 1 else rows
+        # A memory-mapped file is converted a block at a time.
+        is_bare = type(chunk) in (np.ndarray, np.memmap)
+        held = Held(np.asarray(chunk)) if is_bare else read(chunk, "chunk")
+        rows, across = np.atleast_2d(held.values), -1
+        if held.sample_axes == (1,):
+            rows, across = rows.T, 0
         if rows.ndim != 2 or not 0 < rows.shape[1] <= MOST_COLUMNS:
             raise ValueError(
                 f"chunk has shape {rows.shape}; pass rows of 1 to {MOST_COLUMNS} columns."
             )
         total, step = self, max(_BLOCK // rows.shape[1], 2 * rows.shape[1])
-        precision = 0.0 if rows is chunk else numeric(chunk, "chunk")[1]
         for first in range(0, len(rows), step):
-            part = _summarised(*numeric(rows[first : first + step], "chunk"))
-            part.columns, part._precision = (
-                getattr(chunk, "columns", None),
-                max(part._precision, precision),
-            )
+            values, precision = as_numbers(rows[first : first + step], "chunk")
+            part = _summarised(values, np.maximum(precision, held.precision))
+            part.columns, part._quantity = held.along(across).keys, held.unit
             total = total + part
         self.__dict__.update(total.__dict__)
         return self
@@ -89,10 +94,15 @@ class Covariance:
                 "chunk has other column labels, or another order of them, than the rows so far; "
                 "pass the same columns."
             )
+        if self._quantity != other._quantity:
+            raise ValueError(
+                f"chunk has the unit '{other._quantity}', but the rows so far have "
+                f"'{self._quantity}'; convert it."
+            )
         total = copy.copy(self)
         total.n_samples = self.n_samples + other.n_samples
         total.columns = other.columns if self.columns is None else self.columns
-        total._precision = max(self._precision, other._precision)
+        total._precision = np.maximum(self._precision, other._precision)
         total._unit = unit = max(
             self._unit, other._unit, float(abs(other._origin - self._origin).max())
         )
@@ -137,7 +147,7 @@ class Covariance:
         return f"Covariance(n_samples={self.n_samples}, n_columns={len(self._origin)})"
 
 
-def _summarised(rows: Array, precision: float) -> Covariance:
+def _summarised(rows: Array, precision: Any) -> Covariance:
     part = Covariance()
     part.n_samples, part._precision, part._origin = len(rows), precision, rows[0].copy()
     with np.errstate(invalid="ignore"):

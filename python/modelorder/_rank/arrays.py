@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import numpy as np
 
-from .._input import Array
+from .._input.arrays import Array
 
 # Overlapping subarrays share their noise, so each after the first is worth this share of the
 # snapshots. It holds false alarms in white noise to the rate without smoothing.

@@ -10,7 +10,8 @@ from typing import Any
 import numpy as np
 from numpy.typing import ArrayLike
 
-from .._input import Array, frozen, numeric
+from .._input.arrays import Array, frozen
+from .._input.labels import matched_columns
 from .._model import Model
 
 _LARGEST_SUBSPACE = 10000
@@ -60,10 +61,14 @@ class RankModel(Model):
     # (order, n): the signal's covariance is their Gram matrix, in those deviations.
     _loadings: Array
     _scree: Array  # the eigenvalues over the noise floor, with each column's noise made equal
+    _quantity: Any  # the physical unit of the table, if it had one
 
     @cached_property
     def noise_subspace(self) -> Array:
-        """Orthonormal rows that complete `components`, shape (n - order, n)."""
+        """Orthonormal rows that complete `components`, shape (n - order, n).
+
+        A steering vector ``a`` of a source has ``noise_subspace.conj() @ a`` near zero.
+        """
         order, n = self.components.shape
         if n > _LARGEST_SUBSPACE:
             raise ValueError(
@@ -72,15 +77,7 @@ class RankModel(Model):
         return frozen(np.linalg.qr(self.components.T, mode="complete")[0][:, order:].T)
 
     def _centred(self, X: ArrayLike) -> Array:
-        labels = getattr(X, "columns", ())
-        if len(labels) == len(self.mean) and set(labels) == set(self.names):
-            X = X if list(labels) == list(self.names) else X[list(self.names)]  # type: ignore[index, call-overload]
-        elif len(labels) == len(self.mean) and all(
-            isinstance(name, str) for name in (*labels, *self.names)
-        ):
-            absent = [name for name in self.names if name not in labels]
-            raise ValueError(f"X lacks the columns {absent}; rename them, or pass X.to_numpy().")
-        rows = numeric(X, "X")[0]
+        rows = matched_columns(X, "X", self.names, self._quantity)
         if rows.shape[-1:] != self.mean.shape or np.isinf(rows).any():
             raise ValueError(
                 f"X has shape {rows.shape}, or holds infinity; pass finite rows of "
@@ -168,6 +165,7 @@ def build_model(
     names: Sequence[Any],
     per_channel: bool,
     ridge: float = 0.0,
+    quantity: Any = None,
 ) -> RankModel:
     """Fits `order` components to a covariance, or to rows whose Gram matrix is one, in `unit`.
 
@@ -209,5 +207,6 @@ def build_model(
             names=names,
             _deviations=np.maximum(unit * noise, np.finfo(float).tiny),
             _loadings=loadings / noise,
+            _quantity=quantity,
             _scree=np.maximum(values[: max(dimension, order)] / floor, 1e-30),
         )

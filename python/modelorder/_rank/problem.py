@@ -7,9 +7,10 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from .._input import Array, Layout
+from .._input.arrays import EPSILON, Array
+from .._input.batch import Layout
+from .._input.options import listed
 from .._native import core
-from .._options import listed
 from .._problem import Common, Doubt, Outcome, Problem, Rows
 from ..criteria import BYY, EVERYWHERE, Evidence
 from .arrays import as_real
@@ -37,7 +38,7 @@ _FEW_COLUMNS = 4
 
 class Setup(NamedTuple):
     center: bool
-    precision: float
+    precision: Array
     noise: str
     solver: str
     seed: int
@@ -46,10 +47,16 @@ class Setup(NamedTuple):
     averaged: bool = False  # over subarrays or directions, which leaves the noise equal
     folded: bool = False  # forward and backward, which makes a complex covariance's law real
     rows_dropped: bool = False
+    quantity: Any = None  # the physical unit of the table, if it has one
 
     @property
     def by_em(self) -> bool:
         return self.noise == "diagonal" or self.solver == "em"
+
+
+def as_covariances(summary: Rows) -> Rows:
+    rows = {name: summary[name] for name in ("covariance", "unit", "mean")}
+    return rows | {"n_rows": summary["n_rows"].astype(float)}
 
 
 class RankProblem(Problem):
@@ -64,16 +71,25 @@ class RankProblem(Problem):
     ) -> None:
         super().__init__(common, layout, data, limit, size)
         self.setup = setup
+        self._fits: dict[tuple[str, int], RankModel] = {}  # that outlive the rows
         # Counting empty rows too keeps a default cap from depending on the rest of the batch.
         self._length = data["X"].shape[1] if "X" in data else setup.n_samples
         self.parts = 1 + (
             data["X" if "X" in data else "covariance"].dtype.kind == "c" and not setup.folded
         )
 
+    def _need_covariance(self) -> None:
+        if not self.data["covariance"].size:
+            raise ValueError(
+                "an estimator keeps none of its rows, and this needs those of a wide table; call "
+                "rank on the table itself."
+            )
+
     def _input(self) -> tuple[Any, ...]:
         data, setup = self.data, self.setup
         if "X" in data:
             return data["X"], None, None, setup.center, setup.precision
+        self._need_covariance()
         matrices = (
             as_real(data["covariance"])
             if setup.folded and data["covariance"].dtype.kind == "c"
@@ -89,7 +105,9 @@ class RankProblem(Problem):
 
     def _answer(self) -> Rows:
         noise = "white" if self.setup.averaged else self.setup.noise
-        return self.cached("auto", core.count_sources, *self._input(), NOISES.index(noise))
+        return self.work.get("auto") or self.cached(
+            "auto", core.count_sources, *self._input(), NOISES.index(noise)
+        )
 
     def _count(self, criterion: str) -> int:
         """The number of orders that a named criterion weighs."""
@@ -320,6 +338,7 @@ class RankProblem(Problem):
     def _moments(self, weights: Array) -> tuple[Array, bool, float, Array]:
         """A covariance, or rows whose Gram matrix is one; which it is; its unit; and the mean."""
         if "X" not in self.data:
+            self._need_covariance()
             return self.data["covariance"][0], False, self.data["unit"][0], self.data["mean"][0]
         summary, rows = self._summary(), self.data["X"][0]
         covariance, unit, mean = summary["covariance"][0], summary["unit"][0], summary["mean"][0]
@@ -337,6 +356,8 @@ class RankProblem(Problem):
         return rows if is_wide else rows.T @ rows.conj(), is_wide, unit, mean * unit
 
     def model(self, criterion: str, order: int) -> RankModel:
+        if (criterion, order) in self._fits:
+            return self._fits[criterion, order]
         summary, weights = self._summary(), np.empty(0)
         deviations = self._kept(summary)[0].astype(float)
         if criterion == "auto":
@@ -365,4 +386,19 @@ class RankProblem(Problem):
             int(detectable),
             self.setup.names,
             per_channel,
+            quantity=self.setup.quantity,
         )
+
+    def without_rows(self, criterion: str, order: int) -> RankProblem:
+        """The same evidence and fit, with only the covariance; for a wide table, not even that."""
+        summary = self._summary()
+        part = self.take(slice(None), self.layout)
+        part._fits = {(criterion, order): self.model(criterion, order)}
+        part.data = as_covariances(summary)
+        part.setup = self.setup._replace(
+            precision=np.maximum(self.setup.precision**2, EPSILON),
+            rows_dropped="auto" not in self.work and self.setup.noise != "white",
+        )
+        if "auto" in part.work:
+            part.work["auto"]["weights"] = np.empty((1, 0))
+        return part

@@ -7,15 +7,17 @@ from typing import Any, NamedTuple
 import numpy as np
 from numpy.typing import ArrayLike
 
-from .._input import HOLDS_INFINITY, Array, Data, Layout, screen, tables
+from .._input.arrays import EPSILON, Array
+from .._input.batch import HOLDS_INFINITY, Data, Layout, screen, tables
+from .._input.labels import column_names
+from .._input.options import choice, flag, integer
 from .._native import core
-from .._options import choice, flag, integer
 from .._problem import Common, Rows, common_options
 from .._selection import Selection, select
 from ..criteria import Criterion, is_default
 from .accumulator import MOST_COLUMNS, Covariance
 from .arrays import averaged
-from .problem import NOISES, RankProblem, Setup
+from .problem import NOISES, RankProblem, Setup, as_covariances
 
 _FEWEST_ROWS = 3
 # Under a named criterion, tall tables of more bytes than this are kept as their covariance alone.
@@ -27,7 +29,7 @@ class Source(NamedTuple):
     rows: Rows
     layout: Layout
     n_samples: int
-    precision: float
+    precision: Array  # of each column, or one for all
     columns: Any
     summary: Rows | None = None
 
@@ -37,12 +39,6 @@ def _centre(center: Any, is_complex: bool) -> bool:
         choice("center", center, ("auto",))
         return not is_complex
     return flag("center", center)
-
-
-def _as_covariances(summary: Rows) -> Rows:
-    return {name: summary[name] for name in ("covariance", "unit", "mean")} | {
-        "n_rows": summary["n_rows"].astype(float)
-    }
 
 
 def _from_table(data: Data, center: bool, common: Common, may_drop_rows: bool) -> Source:
@@ -59,7 +55,7 @@ def _from_table(data: Data, center: bool, common: Common, may_drop_rows: bool) -
         )
         if summary["is_complete"].all():
             return Source(
-                _as_covariances(summary), layout, n_samples, data.precision, data.columns, summary
+                as_covariances(summary), layout, n_samples, data.precision, data.columns, summary
             )
     rows = {"X": values.copy("K")}
     if n_samples < _FEWEST_ROWS or common.on_invalid == "mask" or not np.isfinite(values).all():
@@ -78,10 +74,10 @@ def _from_table(data: Data, center: bool, common: Common, may_drop_rows: bool) -
     return Source(rows, layout, n_samples, data.precision, data.columns)
 
 
-def _is_hermitian(matrices: Array, precision: float) -> Array:
+def _is_hermitian(matrices: Array, precision: Array) -> Array:
     with np.errstate(all="ignore"):
         sizes = np.sqrt(abs(matrices.diagonal(0, 1, 2)))
-        slack = max(np.sqrt(precision), 1e-6) * sizes[:, :, None] * sizes[:, None, :]
+        slack = max(np.sqrt(precision.max()), 1e-6) * sizes[:, :, None] * sizes[:, None, :]
         return np.asarray((abs(matrices - matrices.conj().swapaxes(1, 2)) <= slack).all((1, 2)))
 
 
@@ -106,14 +102,14 @@ def _from_covariance(data: Data, n_samples: Any, on_invalid: str) -> Source:
         correlations = np.nan_to_num(
             matrices / sizes[:, :, None] / sizes[:, None, :], posinf=2, neginf=-2
         )
+    least = np.linalg.eigvalsh(correlations)[:, 0]
     faults = {
         "holds missing or infinite values; pass a finite covariance, or the table itself": ~finite,
         "is not symmetric (or Hermitian); pass a covariance, or pass a table as X": ~_is_hermitian(
             matrices, data.precision
         ),
         "has a negative eigenvalue, so it is no covariance; if it came from pairs of columns with "
-        "gaps, pass the table itself": np.linalg.eigvalsh(correlations)[:, 0]
-        < -np.sqrt(data.precision),
+        "gaps, pass the table itself": least < -np.sqrt(data.precision.max()),
     }
     rows = {
         "covariance": matrices / 2 + matrices.conj().swapaxes(1, 2) / 2,
@@ -121,9 +117,12 @@ def _from_covariance(data: Data, n_samples: Any, on_invalid: str) -> Source:
         "unit": np.ones(len(matrices)),
         "mean": np.zeros(matrices.shape[:2], matrices.dtype),
     }
-    return Source(
-        rows, screen(data.layout, faults, on_invalid, "cov"), count, data.precision, data.columns
-    )
+    # Sums that were made in single precision err by more than their last digit, and show it.
+    rms = np.sqrt(np.mean(abs(correlations) ** 2, (1, 2)) + 1e-300)
+    shown = -least / (np.sqrt(matrices.shape[1]) * rms)
+    precision = np.maximum(data.precision, shown.max())
+    layout = screen(data.layout, faults, on_invalid, "cov")
+    return Source(rows, layout, count, precision, data.columns)
 
 
 def _from_accumulator(total: Covariance, center: bool) -> Source:
@@ -141,8 +140,8 @@ def _from_accumulator(total: Covariance, center: bool) -> Source:
     # Its sums are in double precision, so the rows' own rounding enters only squared. They were
     # rounded at the size of their mean.
     spreads = np.sqrt(matrix.diagonal().real)
-    offset = (abs(total.mean[spreads > 0] / unit) / spreads[spreads > 0]).max(initial=1)
-    precision = float(np.clip((total._precision * offset) ** 2 / 8, np.finfo(float).eps, 1e-7))
+    offsets = abs(total.mean / unit) / np.where(spreads > 0, spreads, np.inf)
+    precision = np.clip((total._precision * np.maximum(offsets, 1)) ** 2, EPSILON, 1e-7)
     return Source(rows, Layout(), total.n_samples, precision, total.columns)
 
 
@@ -180,15 +179,13 @@ def _smoothed(
         "mean": rows["mean"][:, :length],
     }
     precision = (
-        source.precision
-        if "X" not in source.rows
-        else max(source.precision**2, float(np.finfo(float).eps))
+        source.precision if "X" not in source.rows else np.maximum(source.precision**2, EPSILON)
     )
     return Source(
         rows,
         layout,
         int(worth.max()) + center,
-        precision,
+        precision.max(keepdims=True),
         source.columns if length == n else None,
     )
 
@@ -268,7 +265,7 @@ def rank(
     is_array = flag("forward_backward", forward_backward) or smoothing is not None
     if isinstance(X, Covariance):
         centred = _centre(center, X._scatter.dtype.kind == "c")
-        source = _from_accumulator(X, centred)
+        source, quantity = _from_accumulator(X, centred), X._quantity
     else:
         data = (
             tables(X, axis, "X", MOST_COLUMNS)
@@ -276,6 +273,7 @@ def rank(
             else tables(cov, None, "cov", MOST_COLUMNS)
         )
         centred = _centre(center, data.values.dtype.kind == "c")
+        quantity = data.held.unit if cov is None else None
         if cov is None:
             source = _from_table(data, centred, common, not (is_default(criterion) or is_array))
         else:
@@ -290,7 +288,7 @@ def rank(
 
     n = next(iter(source.rows.values())).shape[2]
     seed = 0 if rng is None else int(np.random.default_rng(rng).integers(2**63))
-    names = range(n) if source.columns is None else tuple(source.columns)
+    names = column_names(source.columns, n)
     setup = Setup(
         centred,
         source.precision,
@@ -302,6 +300,7 @@ def rank(
         is_array,
         forward_backward,
         source.summary is not None and noise != "white",
+        quantity,
     )
     limit = min(n, source.n_samples - centred) - 1
     problem = RankProblem(

@@ -12,9 +12,9 @@ import numpy as np
 from numpy.polynomial import Polynomial
 from numpy.typing import ArrayLike
 
-from .._input import Array, frozen
+from .._input.arrays import Array, frozen
+from .._input.time import Axis
 from .._model import SeriesModel, squared
-from .._time import Axis
 from .relations import label_relations
 
 # The columns of the core's tables of tones and lines.
@@ -133,7 +133,7 @@ class SinusoidModel(SeriesModel):
         return total if self._y.dtype.kind == "c" else total.real.copy()
 
     def _columns(self) -> dict[str, Sequence[Any] | Array]:
-        unit = "" if self._axis.clock.origin is None else f" (1/{self._axis.clock.unit})"
+        unit = "" if self._axis.clock.unit is None else f" (1/{self._axis.clock.unit})"
         columns: dict[str, Sequence[Any] | Array] = {
             "line": self.relations if self.names is None else self.names,
             f"frequency{unit}": self.frequencies,
@@ -164,7 +164,7 @@ class SinusoidModel(SeriesModel):
         return notes
 
 
-def build_model(
+def build_lines(
     fit: dict[str, Any], y: Array, axis: Axis, epoch: float, names: list[Any]
 ) -> SinusoidModel:
     """Converts one row of the core's result, whose times are in steps of `axis`."""

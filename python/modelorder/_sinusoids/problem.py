@@ -7,13 +7,14 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from .._input import Array, Layout
+from .._input.arrays import Array
+from .._input.batch import Layout
+from .._input.options import listed
+from .._input.time import Axis
 from .._native import core
-from .._options import listed
 from .._problem import Common, Doubt, Outcome, Problem, Rows, series_evidence
-from .._time import Axis
 from ..criteria import FOR_SERIES, Evidence, score
-from .model import Column, SinusoidModel, build_model
+from .model import Column, SinusoidModel, build_lines
 
 HIGHEST_TREND = 8
 # Orders tried past the best. Criteria that run away have a cap instead.
@@ -37,7 +38,7 @@ class Setup(NamedTuple):
     faintest: float
     min_order: int
     max_order: int
-    precision: float
+    precision: Array | None = None
     sigma: Array | None = None
 
 
@@ -61,7 +62,7 @@ class SinusoidProblem(Problem):
         self.setup, self.axis, self.names = setup, axis, names
 
     def _setup(self, published: bool) -> Setup:
-        setup = self.setup._replace(sigma=self.data.get("sigma"))
+        setup = self.setup._replace(sigma=self.data.get("sigma"), precision=self.data["precision"])
         if not published:
             return setup
         noise = "white" if setup.noise == "auto" else setup.noise
@@ -88,13 +89,18 @@ class SinusoidProblem(Problem):
             return ""
         return "map" if criterion.startswith("map") else criterion.replace("mdl", "bic")
 
+    def _top(self, criterion: str) -> int:
+        """The highest order that a named criterion tries."""
+        if self.setup.known is not None:
+            return self.highest(self.limit)
+        # Toward saturation the residual vanishes, and every score falls again.
+        return self.highest(max(self.limit // 2, 1) if criterion in _CONSISTENT else _CAP)
+
     def _path(self, criterion: str) -> Rows:
         rule, y = self._stopping_rule(criterion), self.data["y"]
         if ("path", rule) in self.work:
             return self.work["path", rule]
-        orders = np.arange(
-            1 + self.highest(self.limit if rule or self.setup.known is not None else _CAP)
-        )
+        orders = np.arange(1 + self._top(criterion))
         penalty = np.zeros((len(y), len(orders)))
         if rule:
             n_samples = np.isfinite(y).sum(1, keepdims=True)
@@ -163,14 +169,14 @@ class SinusoidProblem(Problem):
 
     def _build(self, fit: Rows, names: list[Any]) -> SinusoidModel:
         y = self.data.get("as_given", self.data["y"])[0]
-        return build_model(
+        return build_lines(
             {key: value[0] for key, value in fit.items()}, y, self.axis, self.setup.epoch, names
         )
 
     def doubts(self, outcome: Outcome) -> Iterator[Doubt]:
         if outcome.criterion != "auto":
             # A path also ends at an exact fit, and at the edge of the dynamic range.
-            if outcome.first + outcome.scores.shape[1] > self.highest(_CAP):
+            if outcome.first + outcome.scores.shape[1] > self._top(outcome.criterion):
                 yield from self.cap_doubts(outcome, self.limit)
             return
         fit, step = self._found(), self.axis.step

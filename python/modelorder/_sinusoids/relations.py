@@ -6,7 +6,7 @@ from itertools import combinations, product
 
 import numpy as np
 
-from .._input import Array
+from .._input.arrays import Array
 
 _STANDARD_ERRORS = 4
 # In bins. Real lines wander, so a relation may be off by this much however precise the fit;

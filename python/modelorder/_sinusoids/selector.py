@@ -8,12 +8,14 @@ from typing import Any
 import numpy as np
 from numpy.typing import ArrayLike
 
-from .._input import Array, deviations, real, screen, screen_series, series
+from .._input.arrays import Array
+from .._input.batch import deviations, screen, screen_series, series
+from .._input.containers import real
+from .._input.options import choice, flag, interval, number, trend_degree
+from .._input.time import Axis, time_axis
 from .._native import core
-from .._options import choice, flag, interval, number, trend_degree
 from .._problem import common_options
 from .._selection import Selection, select
-from .._time import Axis, time_axis
 from ..criteria import Criterion
 from .problem import HIGHEST_TREND, Setup, SinusoidProblem
 
@@ -57,7 +59,7 @@ def sinusoids(
     fs : float, optional
         The sampling rate. Without it or times, frequencies are in cycles per sample.
     t : array_like, shape (N,), optional
-        Times, as numbers or dates, in any order and perhaps repeated.
+        Times, as numbers, quantities or dates, in any order and perhaps repeated.
     time_unit : {"ns", "us", "ms", "s", "min", "h", "D", "W", "Y"}
         With dates, frequencies are in cycles per this unit.
     sigma : array_like, shape (N,) or that of `y`, optional
@@ -76,7 +78,9 @@ def sinusoids(
         Lines more than this many dB below the strongest are not counted.
     min_order, max_order : int
         Bounds on the count. By default ``"auto"`` goes as far as the data needs, up to 1000;
-        ``"aic"``, ``"aicc"``, ``"hqc"`` and your own go to 20; the rest go five past their best.
+        ``"aic"``, ``"aicc"``, ``"hqc"`` and your own go to 20. The rest go five past their best,
+        and on while the peaks left could still beat it, until the tones have half as many
+        parameters as the record has numbers.
     axis, workers, on_invalid, progress
         For batches: the time axis, the threads (-1 for all cores), whether to ``"raise"`` for or
         ``"mask"`` a row that cannot be analysed, and whether to show a progress bar.
@@ -95,10 +99,10 @@ def sinusoids(
     (2, array([ 50., 120.]))
     """
     common = common_options(min_order, max_order, workers, on_invalid, progress)
-    data = series(y, axis, None if t is None else np.size(t), 2 * _MOST_CYCLES)
-    weights = deviations(sigma, y, axis, data)
-    times = time_axis(data, t, fs, None if time_unit == "s" else time_unit)
-    rows = {"y": times.sorted(data.values)}
+    data = series(y, axis, t, 2 * _MOST_CYCLES)
+    weights = deviations(sigma, data)
+    times = time_axis(data, t, fs, time_unit)
+    rows = {"y": times.sorted(data.values), "precision": data.precision}
     if weights is not None:
         rows["sigma"] = times.sorted(weights)
     if times.order is not None:
@@ -138,7 +142,6 @@ def sinusoids(
         faintest=10 ** (-decibels / 20),
         min_order=common.min_order,
         max_order=core.MOST_TONES if common.max_order is None else common.max_order,
-        precision=data.precision,
     )
     spare = (1 + is_complex) * (n_samples - setup.degrees[0] - 1) - 1
     limit = min(spare // (2 + (known is None) + damped), core.MOST_TONES)
@@ -156,9 +159,8 @@ def _known_frequencies(
     if frequencies is None:
         return None, []
     names = list(frequencies.keys()) if hasattr(frequencies, "keys") else []
-    values = np.atleast_1d(
-        real([value for _, value in frequencies.items()] if names else frequencies, "frequencies")
-    )
+    given = [value for _, value in frequencies.items()] if names else frequencies
+    values = np.atleast_1d(real(times.clock.rates(given, "frequencies"), "frequencies"))
     if values.ndim != 1 or not 0 < len(values) <= core.MOST_TONES or np.isnan(values).any():
         raise ValueError(
             f"frequencies must be a flat list of 1 to {core.MOST_TONES} numbers, or a mapping from "
@@ -174,7 +176,10 @@ def _known_frequencies(
             f"{0.5 / times.step:g}; "
             "give fs, t or time_unit so that the units agree."
         )
-    return values * times.step, names or values.tolist()
+    cycles = values * times.step
+    if times.on_grid:  # a tone at the Nyquist frequency has one column, and one beside it two
+        cycles[cycles > 0.5 - 1e-9] = 0.5
+    return cycles, names or values.tolist()
 
 
 def _band(band: Any, known: Array | None, times: Axis, is_complex: bool) -> tuple[float, float]:
@@ -188,7 +193,7 @@ def _band(band: Any, known: Array | None, times: Axis, is_complex: bool) -> tupl
             "these times lie on no grid, so they have no Nyquist limit; pass band=(0, highest) "
             "with the highest frequency of interest."
         )
-    low, high = (end * times.step for end in interval("band", band))
+    low, high = (end * times.step for end in interval("band", times.clock.rates(band, "band")))
     lowest, highest = (-0.5, 0.5) if times.on_grid else (-np.inf, np.inf)
     if low >= highest or high <= (lowest if is_complex else 0):
         raise ValueError(

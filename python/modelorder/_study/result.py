@@ -9,8 +9,8 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from .._input import Array, frozen
-from .._options import choice, number, optional
+from .._input.arrays import Array, frozen
+from .._input.options import choice, number, optional
 
 
 class Indifference(NamedTuple):

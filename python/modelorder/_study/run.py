@@ -2,16 +2,17 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Mapping, Sequence
-from contextlib import ExitStack
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from contextlib import ExitStack, contextmanager
 from functools import partial
 from itertools import product
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from .._input import Array
-from .._options import flag, integer, optional, threads
+from .._input.arrays import Array
+from .._input.options import flag, integer, optional, threads
+from .._problem import watcher
 from .._selection import Selection, quietly
 from ..criteria import Criterion, is_default
 from .result import Study
@@ -34,6 +35,7 @@ def _run_task(
     generator: Callable[..., Any],
     criteria: Sequence[Criterion],
     options: dict[str, Any],
+    watch: Callable[[int], None] | None,
     cell: dict[str, Any],
     trials: int,
     seed: np.random.SeedSequence,
@@ -47,7 +49,10 @@ def _run_task(
         else (generator(**cell, rng=rng) for _ in range(trials))
     )
     orders = []
-    for data in draws:
+    for done, data in enumerate(draws):
+        if watch is not None:
+            watch(done)
+            watcher.set(watch)  # the thread is the study's own
         arguments = data if isinstance(data, tuple) else (data,)
         of_series = batched and np.ndim(arguments[-1]) == 2 and _accepts(selector, "axis")
         with quietly():
@@ -57,6 +62,27 @@ def _run_task(
             found = [first, *(first.using(criterion) for criterion in criteria[1:])]
         orders.append(np.array([np.ravel(each.order) for each in found]))
     return [each.criterion for each in found], np.hstack(orders)
+
+
+@contextmanager
+def _thread_pool(count: int) -> Iterator[tuple[Executor, Callable[[int], None]]]:
+    """Threads, and a function that ends the task that calls it once the study has been left.
+
+    Only the main thread sees Ctrl-C, and it does not wait for the others to notice.
+    """
+    from concurrent.futures import CancelledError, ThreadPoolExecutor
+
+    pool, left = ThreadPoolExecutor(count), False
+
+    def watch(done: int) -> None:
+        if left:
+            raise CancelledError
+
+    try:
+        yield pool, watch
+    finally:
+        left = True
+        pool.shutdown(wait=False, cancel_futures=True)
 
 
 def study(
@@ -150,14 +176,13 @@ def study(
     ).spawn(len(tasks))
     # The default rule goes first, as it alone needs the data to have been kept whole.
     turn = sorted(range(len(criteria)), key=lambda i: not is_default(criteria[i]))
-    run = partial(_run_task, selector, generator, [criteria[i] for i in turn], dict(options or {}))
 
     with ExitStack() as stack:
+        watch = None
         if executor is None and threads(workers) > 1:
-            from concurrent.futures import ThreadPoolExecutor
-
-            executor = ThreadPoolExecutor(threads(workers))
-            stack.callback(executor.shutdown, cancel_futures=True)
+            executor, watch = stack.enter_context(_thread_pool(threads(workers)))
+        ordered = [criteria[i] for i in turn]
+        run = partial(_run_task, selector, generator, ordered, dict(options or {}), watch)
         results = (map if executor is None else executor.map)(run, *zip(*tasks, strict=True), seeds)
         if flag("progress", progress):
             results = stack.enter_context(

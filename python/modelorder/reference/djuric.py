@@ -9,7 +9,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import ArrayLike
 
-from .._input import Array
+from .._input.arrays import Array
 from ..criteria import Evidence
 
 

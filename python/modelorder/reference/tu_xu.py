@@ -11,7 +11,7 @@ from math import lgamma
 import numpy as np
 from numpy.typing import ArrayLike
 
-from .._input import Array
+from .._input.arrays import Array
 from ..criteria import BYY, Evidence, score
 
 

@@ -19,7 +19,7 @@ struct LagOptions {
   bool flexible = false;  // max_lag may be lowered where gaps leave few complete stretches
   Index reach = 0;        // and raised up to this, while the data asks for more
   bool tame = false;      // wild samples of a single series become gaps
-  double precision = kEpsilon;
+  Precision precision{};
 };
 
 struct AutoregressionEvidence : LagEvidence {

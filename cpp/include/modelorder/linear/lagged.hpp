@@ -10,7 +10,7 @@ namespace modelorder::linear {
 template <typename Scalar>
 struct Detrended {
   // A row with any NaN is a gap. `degree` is -1 for no trend.
-  Detrended(Mat<Scalar> values, Index degree, double precision);
+  Detrended(Mat<Scalar> values, Index degree, const Precision& precision);
 
   // The trend's variable, from -1 to 1.
   double time(Index row) const { return (2.0 * row + 1) / x.rows() - 1; }

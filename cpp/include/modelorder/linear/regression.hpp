@@ -23,7 +23,7 @@ class RegressionDesign {
  public:
   // `precision` is that of the type that the columns came in.
   RegressionDesign(Context& context, const Table<Scalar>& columns, Weighting weighting,
-                   bool intercept, double precision);
+                   bool intercept, const Precision& precision);
   RegressionDesign(const RegressionDesign&) = delete;
 
   // Order k holds the first ends[k] columns. y must have this design's weighting.

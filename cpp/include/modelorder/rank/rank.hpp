@@ -13,7 +13,7 @@ struct Input {
   Index n_rows = 0;  // behind a covariance; 0 for a table
   double unit = 1;   // of a covariance's square root
   bool center = true;
-  double precision = kEpsilon;  // of the type that the values came in
+  Precision precision{};
 };
 
 // What the published rules need of one input.

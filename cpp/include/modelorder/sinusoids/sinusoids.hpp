@@ -75,7 +75,7 @@ struct Path : Evidence {
 };
 
 // Ends at the last entry of `penalty`, at an exact fit, or `patience` orders past the one that
-// minimises penalty - log_likelihood.
+// minimises penalty - log_likelihood, unless the peaks that are left could still beat that one.
 template <typename Scalar>
 Path fit_orders(Context& context, VecRef<Scalar> y, const Times& times, const Options& options,
                 VecRef<double> penalty, Index patience);

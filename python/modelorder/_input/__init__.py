@@ -1,0 +1,1 @@
+"""The one place where data, times and options, as users hold them, become plain arrays."""

@@ -1,0 +1,114 @@
+"""Frames and series of every make, through Narwhals. This is imported only when it is needed."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from typing import Any
+
+import narwhals.stable.v2 as nw
+import numpy as np
+from narwhals.stable.v2.dependencies import is_pandas_dataframe, is_pandas_index, is_pandas_series
+
+from .arrays import as_numbers
+from .dates import Dates, from_array, from_stamps
+from .held import Held, Labels, places_of
+
+
+def _opened(values: Any) -> Any:
+    """A frame or series in memory, as Narwhals' own; None for anything else."""
+    if is_pandas_dataframe(values):  # whose columns, unlike Narwhals', may share a name
+        values = values.set_axis(range(values.shape[1]), axis=1)
+    opened = nw.from_native(values, allow_series=True, pass_through=True)
+    if isinstance(opened, nw.LazyFrame):
+        return opened.collect()
+    if isinstance(opened, nw.DataFrame | nw.Series):
+        return opened
+    is_arrow = hasattr(type(values), "__arrow_c_stream__")
+    return nw.from_arrow(values, backend="pyarrow") if is_arrow else None
+
+
+def is_frame(values: Any) -> bool:
+    """Whether this is a frame, a series or an index."""
+    return is_pandas_index(values) or is_pandas_series(values) or _opened(values) is not None
+
+
+def _pandas_dates(values: Any, name: str) -> Dates | None:
+    import pandas as pd
+
+    if isinstance(values.dtype, pd.PeriodDtype):
+        return from_stamps(pd.PeriodIndex(values).asfreq("us", "start").asi8.view("M8[us]"))
+    if values.dtype.kind != "M":
+        return from_array(values.to_numpy(), name)
+    index = values if isinstance(values, pd.DatetimeIndex) else pd.DatetimeIndex(values)
+    return from_stamps(index.values, index.tz, index if index.tz else None)
+
+
+def column_dates(values: Any, name: str) -> Dates | None:
+    """The dates in an index, a series or a frame of one column."""
+    if is_pandas_index(values) or is_pandas_series(values):
+        return _pandas_dates(values, name)
+    column = _opened(values)
+    if isinstance(column, nw.DataFrame):
+        return column_dates(column[:, 0].to_native(), name) if column.shape[1] == 1 else None
+    if getattr(column.dtype, "time_zone", None) and column.count():
+        return from_stamps(column.to_numpy(), column.drop_nulls().item(0).tzinfo)
+    return from_array(column.to_numpy(), name)
+
+
+def _by_columns(frame: Any, names: Any, name: str, wanted: Sequence[Any] | None) -> Held:
+    index, numbers, timed = nw.maybe_get_index(frame), {}, {}
+    columns = list(frame.iter_columns())
+    for j in (wanted and places_of(wanted, names)) or range(len(names)):
+        values, called = columns[j].to_numpy(), f"column {names[j]!r} of {name}"
+        dates = values.dtype.kind not in "biufc" and column_dates(columns[j].to_native(), called)
+        if dates:
+            timed[names[j]] = dates
+        else:
+            numbers[j] = as_numbers(values, called)
+    if len(timed) > 1 or (timed and index is not None and column_dates(index, name)):
+        raise ValueError(
+            f"{name} has more than one time axis, among its index and the columns {list(timed)}; "
+            "drop all but one."
+        )
+    labels = Labels(index, next(iter(timed.values()), None)), Labels(names[list(numbers)])
+    if not numbers:
+        return Held(np.empty((len(frame), 0)), labels=labels)
+    arrays, precisions = zip(*numbers.values(), strict=True)
+    precision = precisions[0] if len(set(precisions)) == 1 else np.array(precisions)
+    return Held(np.array(arrays).T, precision, None, labels, (0,))
+
+
+def _is_one_block(frame: Any) -> bool:
+    types = set(frame.dtypes.to_numpy())
+    return len(types) == 1 and isinstance(only := types.pop(), np.dtype) and only.kind in "biufc"
+
+
+def read_frame(values: Any, name: str, wanted: Sequence[Any] | None) -> Held | None:
+    """None if this is no frame or series."""
+    # Where pandas holds one array already, wrapping it would cost as much as most analyses.
+    if is_pandas_series(values) or (is_pandas_dataframe(values) and _is_one_block(values)):
+        labels = tuple(map(Labels, values.axes))
+        return Held(*as_numbers(values.to_numpy(), name), None, labels, (0,))
+    opened = _opened(values)
+    if isinstance(opened, nw.DataFrame):
+        names = (
+            values.columns if is_pandas_dataframe(values) else np.fromiter(opened.columns, object)
+        )
+        return _by_columns(opened, names, name, wanted)
+    if opened is None:
+        return None
+    labels = (Labels(nw.maybe_get_index(opened)),)
+    return Held(*as_numbers(opened.to_numpy(), name), None, labels, (0,))
+
+
+def row_labels(values: Any) -> Labels:
+    """Of a series or frame whose values may be anything."""
+    if is_pandas_series(values):
+        return Labels(values.index)
+    frame = _opened(values)
+    if not isinstance(frame, nw.DataFrame):
+        return Labels()
+    timed = [column for column in frame.iter_columns() if column.dtype.is_temporal()]
+    # A frame's only column is its content, and no label.
+    is_label = len(timed) == 1 < frame.shape[1]
+    return Labels(nw.maybe_get_index(frame), timed[0].to_native() if is_label else None)
