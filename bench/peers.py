@@ -38,13 +38,19 @@ def nifty_prewhitening(y: Array, count: int, t: Array | None = None, top: float 
 
 
 def fft_prewhitening(y: Array, count: int) -> int:
-    """The same with NumPy's FFT, for complex records, which nifty-ls does not take."""
-    n, residual = np.arange(len(y)), y - y.mean()
-    size = 1 << (4 * len(y) - 1).bit_length()
+    """The same with NumPy's FFT, for even samples. It pads to twice the length or more."""
+    n, residual, is_real = np.arange(len(y)), y - y.mean(), np.isrealobj(y)
+    size = 1 << (2 * len(y) - 1).bit_length()
     for _ in range(count):
-        spectrum = np.fft.fft(residual, size)
+        spectrum = (np.fft.rfft if is_real else np.fft.fft)(residual, size)
         peak = abs(spectrum).argmax()
-        residual = residual - spectrum[peak] / len(y) * np.exp(2j * np.pi * peak / size * n)
+        phase, amplitude = (
+            2 * np.pi * peak / size * n + np.angle(spectrum[peak]),
+            abs(spectrum[peak]),
+        )
+        residual = residual - amplitude / len(y) * (
+            2 * np.cos(phase) if is_real else np.exp(1j * phase)
+        )
     return count
 
 

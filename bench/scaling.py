@@ -4,15 +4,13 @@ import os
 import subprocess
 import sys
 import time
-import warnings
 from collections.abc import Callable
 from functools import partial
 from typing import Any
 from unittest.mock import patch
 
 import numpy as np
-from threadpoolctl import threadpool_limits
-from timing import duration, interleaved, peak_megabytes, table_head, table_row
+from timing import duration, interleaved, peak_megabytes, prepare, table_head, table_row, with_model
 
 import modelorder as mo
 from modelorder import simulate
@@ -50,7 +48,14 @@ def two_workers(call: Callable[..., Any]) -> str:
 def batches() -> None:
     design, regressed = simulate.regression(100, trials=ROWS, rng=0)
     x, curved = simulate.polynomial(50, trials=ROWS, rng=0)
-    table_head("batch", "a row", "Python adds to a row", "and to one call", "speed-up on 2 workers")
+    table_head(
+        "batch",
+        "a row",
+        "with its .model",
+        "Python adds to a row",
+        "and to one call",
+        "speed-up on 2 workers",
+    )
     for name, selector, data in (
         ("sinusoids, N=200", mo.sinusoids, simulate.sinusoids(200, trials=ROWS, rng=0)),
         ("rank, 100 x 15", mo.rank, simulate.rank(100, trials=ROWS, rng=0)),
@@ -67,17 +72,17 @@ def batches() -> None:
         call = partial(selector, data)
         table_row(
             name,
-            duration(interleaved([call])[0] / len(data)),
+            *(duration(each / len(data)) for each in interleaved([call, with_model(call)])),
             duration(outside_core(call, 3) / len(data)),
             duration(outside_core(partial(selector, data[0]), 200)),
             two_workers(call),
         )
     grid = {"n_samples": [100, 200, 400], "snr_db": [-5, 0], "order": 3}
     study = partial(mo.study, mo.sinusoids, simulate.sinusoids, grid, criteria=["auto", "map"])
-    table_row("a study of sinusoids", "", "", "", two_workers(study))
+    table_row("a study of sinusoids", "", "", "", "", two_workers(study))
     for n in (31, 256, 4096):
         search = partial(mo.chirp, simulate.chirp(n, order=0, rng=0))
-        table_row(f"one chirp grid, N={n}", "", "", "", two_workers(search))
+        table_row(f"one chirp grid, N={n}", "", "", "", "", two_workers(search))
 
 
 def growth() -> None:
@@ -100,7 +105,7 @@ def growth() -> None:
     ):
         ratios = []
         for n in sizes:
-            call = partial(selector, generate(n, rng=0))
+            call = with_model(partial(selector, generate(n, rng=0)))
             ours, fft = interleaved([call, partial(np.fft.rfft, np.ones(n))])
             ratios.append(f"{ours / fft:.3g}")
         table_row(name, *ratios, f"{peak_megabytes(call) * 2**20 / n:.0f}")
@@ -116,6 +121,7 @@ def large_inputs() -> None:
         ("rank, 1000000 x 20", mo.rank, simulate.rank(10**6, 20, rng=0)),
     ):
         call = partial(selector, data)
+        call = call if name.startswith("NumPy") else with_model(call)
         table_row(
             name, duration(interleaved([call])[0]), f"{peak_megabytes(call):.0f}", data.nbytes >> 20
         )
@@ -132,8 +138,7 @@ def import_time() -> None:
 
 
 if __name__ == "__main__":
-    warnings.simplefilter("ignore")
-    threadpool_limits(1)
+    prepare()
     batches()
     growth()
     large_inputs()

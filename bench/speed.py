@@ -1,12 +1,10 @@
 """Times every job beside its fastest peer, on one thread. Prints a Markdown table and draws it."""
 
 import argparse
-import warnings
 
 import numpy as np
 from jobs import FAMILIES
-from threadpoolctl import threadpool_limits
-from timing import duration, interleaved, peak_megabytes, table_head, table_row
+from timing import duration, interleaved, peak_megabytes, prepare, table_head, table_row, with_model
 
 import modelorder as mo
 
@@ -14,11 +12,11 @@ import modelorder as mo
 def draw(results: list[tuple[str, float, float]], path: str) -> None:
     from matplotlib.figure import Figure
 
-    names, ratios, targets = map(np.array, zip(*results[::-1], strict=True))
+    names, ratios, bare = map(np.array, zip(*results[::-1], strict=True))
     figure = Figure((8, 0.2 * len(names) + 1), layout="constrained")
     ax = figure.subplots()
-    ax.barh(names, ratios - 1, left=1, color=np.where(ratios >= targets, "C0", "C1"))
-    ax.plot(targets, names, "k|", label="target")
+    ax.barh(names, ratios - 1, left=1, color=np.where(ratios >= 1, "C0", "C1"), label="with .model")
+    ax.plot(bare, names, "k|", label="order alone")
     ax.set(xscale="log", xlabel="times faster than the fastest peer", ymargin=0.01)
     ax.tick_params(axis="y", labelsize="small")
     ax.legend()
@@ -33,31 +31,34 @@ def main() -> None:
     parser.add_argument("--seed", type=int, help="for the sizes and the data; fresh by default")
     parser.add_argument("--figure", default="speed.png")
     arguments = parser.parse_args()
-    warnings.simplefilter("ignore")
-    threadpool_limits(1)
+    prepare()
     rng = np.random.default_rng(arguments.seed)
     mo.show_config()
-    table_head("job", "time", "peak MB", "right", "fastest peer", "its time", "speed-up", "target")
+    table_head(
+        "job",
+        "with .model",
+        "peak MB",
+        "right",
+        "fastest peer",
+        "its time",
+        "speed-up",
+        "order alone",
+    )
     results = []
     for family in FAMILIES:
-        for job in (
-            family(rng) if family.__name__ in (arguments.families or [family.__name__]) else ()
-        ):
-            ours, *theirs = interleaved([job.ours, *job.peers.values()])
-            peer, ratio = list(job.peers)[np.argmin(theirs)], min(theirs) / ours
-            right = f"{np.mean(job.ours().order == job.truth):.0%}"
-            target = f"{job.target:.2g}{'' if ratio >= job.target else ', missed'}"
-            table_row(
-                job.name,
-                duration(ours),
-                f"{peak_megabytes(job.ours):.0f}",
-                right,
-                peer,
-                duration(min(theirs)),
-                f"{ratio:.3g}",
-                target,
+        if family.__name__ not in (arguments.families or [family.__name__]):
+            continue
+        for job in family(rng):
+            whole = with_model(job.ours)
+            ours, bare, *theirs = interleaved([whole, job.ours, *job.peers.values()])
+            peer, ratios = (
+                list(job.peers)[np.argmin(theirs)],
+                (min(theirs) / ours, min(theirs) / bare),
             )
-            results.append((job.name, ratio, job.target))
+            right, memory = np.mean(job.ours().order == job.truth), peak_megabytes(whole)
+            cells = duration(ours), f"{memory:.0f}", f"{right:.0%}", peer, duration(min(theirs))
+            table_row(job.name, *cells, *(f"{ratio:.3g}" for ratio in ratios))
+            results.append((job.name, *ratios))
     draw(results, arguments.figure)
 
 

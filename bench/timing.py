@@ -1,12 +1,40 @@
 """Timing and memory measurements that the benchmarks share."""
 
+import os
 import re
+import sys
 import time
+import warnings
 from collections.abc import Callable, Sequence
 from pathlib import Path
 from typing import Any
 
 import numpy as np
+from threadpoolctl import threadpool_limits
+
+import modelorder as mo
+
+# Where these are set, OpenBLAS runs an older processor's kernels, which would slow the peers.
+_SLOW_BLAS = ("OPENBLAS_CORETYPE", "OPENBLAS_L2_SIZE")
+
+
+def prepare() -> None:
+    """Gives BLAS one thread and its own choice of kernels, which may restart the script."""
+    if os.environ.keys() & _SLOW_BLAS:
+        kept = {name: value for name, value in os.environ.items() if name not in _SLOW_BLAS}
+        os.execve(sys.executable, sys.orig_argv, kept)
+    warnings.simplefilter("ignore")
+    threadpool_limits(1)
+
+
+def with_model(call: Callable[..., mo.Selection]) -> Callable[..., Any]:
+    """The call, followed by the fit of its one problem or of each in its batch."""
+
+    def fitted(**options: Any) -> Any:
+        found = call(**options)
+        return [row.model for row in found] if found.shape else found.model
+
+    return fitted
 
 
 def interleaved(calls: Sequence[Callable[[], Any]], seconds: float = 1.0) -> list[float]:
