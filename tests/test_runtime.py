@@ -138,7 +138,7 @@ signal.signal(signal.SIGALRM, signal.default_int_handler)
 signal.setitimer(signal.ITIMER_REAL, 1)
 grid = dict(n_samples=[4000, 4001], order=0)
 try:
-    mo.study(mo.sinusoids, {generator}, grid, criteria=["aic"], options=dict(max_order=99), workers=2)
+    mo.study(mo.sinusoids, {generator}, grid, criteria="aic", options=dict(max_order=99), workers=2)
 except KeyboardInterrupt:
     while threading.active_count() > 1:
         time.sleep(0.01)
