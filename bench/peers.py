@@ -132,7 +132,8 @@ def numpy_qr(H: Array, y: Array) -> Any:
 def numpy_chirp_grid(y: Array) -> None:
     """The cubic grid that `chirp` covers, unpruned and unrefined, in single precision."""
     n = len(y)
-    whole, width = core.chirp_plan(n, False, 3)
+    plan = core.plan_chirp(n_samples=n, is_real=False, degree=3)
+    whole, width = plan["whole_cell"], int(plan["window"])
     x = y[(n - width) // 2 :][:width].astype(np.complex64)
     t, half = np.arange(width) - (width - 1) / 2, n / 2
     alpha_step, beta_step = 12.1 / width**2, 47.6 / width**3

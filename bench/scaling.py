@@ -23,10 +23,10 @@ def outside_core(call: Callable[[], Any], repeats: int) -> float:
     """The median time that the call spends outside the compiled module."""
     spent = 0.0
 
-    def timed(function: Callable[..., Any], *arguments: Any) -> Any:
+    def timed(function: Callable[..., Any], /, **arguments: Any) -> Any:
         nonlocal spent
         start = time.perf_counter()
-        result = function(*arguments)
+        result = function(**arguments)
         spent += time.perf_counter() - start
         return result
 

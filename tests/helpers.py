@@ -1,3 +1,4 @@
+import re
 import subprocess
 import sys
 import warnings
@@ -8,6 +9,10 @@ import pytest
 import modelorder as mo
 
 both_kinds = pytest.mark.parametrize("is_complex", [False, True], ids=["real", "complex"])
+REMEDIES = {
+    *("align", "average", "check", "convert", "count", "drop", "give", "mark", "pass", "raise"),
+    *("resample", "split", "stay", "try", "use", "with"),
+}
 
 
 def unwarned(selector, *data, **options):
@@ -25,9 +30,16 @@ def doubted(code, selector, *data, **options):
     return found
 
 
-def assert_rate(hits, expected):
-    """The share of hits is no more than three standard errors below `expected`."""
-    assert np.mean(hits) >= expected - 3 * np.sqrt(expected * (1 - expected) / np.size(hits))
+def assert_rate(hits, least):
+    """The draws are seeded, so the bar is held as it stands."""
+    assert np.mean(hits) >= least
+
+
+def assert_clear(message, *subjects):
+    """A refusal names the argument at fault, and ends by saying what to do."""
+    cause, _, remedy = str(message).rpartition("; ")
+    assert set(subjects) & set(re.findall(r"\w+", cause)), f"no argument is named: {message}"
+    assert remedy.split()[0].strip(",") in REMEDIES, f"no remedy is named: {message}"
 
 
 def assert_calibrated(z_scores):

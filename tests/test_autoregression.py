@@ -96,7 +96,7 @@ def test_a_noise_free_recursion_is_recognised(y, order):
 def test_no_lag_spans_a_gap(options):
     y = simulate.autoregression(3000, coefficients=[0.6, -0.4], trials=40, rng=5)
     y[np.random.default_rng(0).random(y.shape) < 0.05] = np.nan
-    assert_rate(mo.autoregression(y, **options).order == 2, 0.9)
+    assert_rate(mo.autoregression(y, **options).order == 2, 0.95)
 
 
 def test_a_trend_is_chosen_with_the_order(second_order):

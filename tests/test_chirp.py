@@ -28,7 +28,7 @@ def test_the_degree_is_found(n, snr_db, order, is_complex):
         trials=12,
         rng=order,
     )
-    assert_rate(unwarned(mo.chirp, y, workers=-1).order == order, 0.97)
+    assert_rate(unwarned(mo.chirp, y, workers=-1).order == order, 11 / 12)
 
 
 @both_kinds

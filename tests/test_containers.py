@@ -15,6 +15,7 @@ from numpy.testing import assert_allclose, assert_array_equal
 import modelorder as mo
 from modelorder import simulate
 from modelorder._native import core
+from modelorder.sklearn import AutoPCA
 
 Y = simulate.sinusoids(240, order=1, snr_db=20, rng=0)
 HIDDEN = np.arange(240) % 40 > 26
@@ -209,10 +210,45 @@ def test_extreme_sigmas_are_solved_or_refused(rng, selector, signal):
     ignored = selector(np.where(HIDDEN, 0, y), sigma=np.where(HIDDEN, 1e300, 1e-300))
     assert_allclose(ignored.scores, selector(np.where(HIDDEN, np.nan, y), sigma=1).scores)
     for tiny in (1e-7, 1e-200, 5e-324):
-        with pytest.raises(ValueError, match="sigma has a value below"):
+        with pytest.raises(ValueError, match="sigma below"):
             selector(y, sigma=np.where(one, tiny, 1))
+
+
+def test_a_transposed_design_is_read_along_time():
+    cube, y = xr.DataArray(X[:, :4].T, dims=("term", "time")), X[:, 0] + 0.01 * Y
+    model = mo.regression(cube, y).model
+    assert_allclose(model.predict(cube), mo.regression(X[:, :4], y).model.fitted)
+
+
+def test_scikit_learn_estimators_honour_units_and_labels():
+    cube = MAKES["xarray"](COLUMNS)
+    expected = AutoPCA().fit_transform(X)
+    assert_allclose(AutoPCA().fit(cube).transform(cube[:, ::-1]), expected)
+    assert_allclose(AutoPCA().fit(X * u.m).transform((X * u.m).to("km")), expected)
+
+
+FRAME = pd.DataFrame(COLUMNS)
+
+
+@pytest.mark.parametrize(
+    ("call", "message"),
+    [
+        (lambda: mo.rank(FRAME.assign(wait=DAYS - DAYS[0])), "holds durations"),
+        (lambda: mo.regression(FRAME.assign(day=DAYS), Y), "holds times"),
+        (lambda: mo.rank(pa.table(FRAME[HIDDEN])), "stored pandas index"),
+        (lambda: mo.rank(xr.DataArray(X, {"built": ("j", DAYS[:20])}, ("i", "j"))), "axis="),
+        (lambda: mo.sinusoids(xr.DataArray(Y, {"day": ("i", DAYS)}, "i"), fs=2), "drop fs"),
+        (lambda: mo.sinusoids(Y, t=np.float32(2.46e6 + np.arange(240) / 10)), "rounded"),
+        (lambda: mo.sinusoids(FRAME, sigma=abs(FRAME).rename(columns={"c0": "a"})), "only some"),
+        (lambda: mo.sinusoids([pd.Series(Y, DAYS), pd.Series(Y, DAYS[::-1])]), "differently"),
+        (lambda: mo.polynomial(None, Y).model.predict([1] * u.m), "plain numbers"),
+    ],
+)
+def test_what_has_two_readings_is_refused(call, message):
+    with pytest.raises((ValueError, TypeError), match=message):
+        call()
 
 
 def test_the_core_checks_that_lengths_agree():
     with pytest.raises(ValueError, match="unequal length"):
-        core.polynomial_fit(np.arange(5.0), Y, None, 1, 0.0, (1, None))
+        core.fit_polynomial(x=np.arange(5.0), y=Y[None], degree=1, correlation=0.0)

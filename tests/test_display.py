@@ -28,6 +28,7 @@ def test_printed_output():
     assert repr(found) == "Selection(polynomial, order=1, probability=0.89, criterion='auto')"
     assert str(found) == (
         "polynomial: order 1, probability 0.89 (criterion auto)\n"
+        "Plausible at 90%: 1, 2.\n"
         "  power      coefficient\n"
         "      0     -5.33 ± 0.25\n"
         "      1  0.2159 ± 0.0088\n"
@@ -68,8 +69,8 @@ def test_the_frame_holds_the_scores(selector, batch):
 @pytest.mark.parametrize("criterion", ["auto", "map"])
 def test_display_starts_no_search(monkeypatch, criterion):
     found = mo.sinusoids(CASES["sinusoids"][1][0], criterion=criterion)
-    monkeypatch.setattr(core, "find_sinusoids", None)
-    monkeypatch.setattr(core, "fit_sinusoid_orders", None)
+    monkeypatch.setattr(core, "select_sinusoids", None)
+    monkeypatch.setattr(core, "trace_sinusoids", None)
     assert criterion in str(found)
     assert criterion in found.to_frame()
     assert len(found.plot()) == 2

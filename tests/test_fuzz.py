@@ -1,5 +1,6 @@
 """Any array whatever gives an answer or a clear error: never a crash, a hang or a NaN."""
 
+import inspect
 import os
 
 import numpy as np
@@ -7,7 +8,7 @@ import pandas as pd
 import polars as pl
 import pytest
 import xarray as xr
-from helpers import unwarned
+from helpers import assert_clear, unwarned
 
 import modelorder as mo
 
@@ -162,13 +163,13 @@ def draw_call(family, rng):
     ],
 )
 def test_any_array_gives_an_answer_or_a_clear_error(family):
-    answered = 0
+    answered, selector = 0, getattr(mo, family)
     for seed in range(ROUNDS):
         data, options = draw_call(family, np.random.default_rng(seed))
         try:
-            found = unwarned(getattr(mo, family), *data, **options)
+            found = unwarned(selector, *data, **options)
         except (ValueError, TypeError) as error:
-            assert ";" in str(error), f"seed {seed} names no remedy: {error}"  # noqa: PT017
+            assert_clear(f"seed {seed}: {error}", *inspect.signature(selector).parameters)
             continue
         answered += 1
         assert found.order in found.candidates, seed
@@ -176,3 +177,23 @@ def test_any_array_gives_an_answer_or_a_clear_error(family):
         assert found.probabilities is None or found.probabilities.sum() == pytest.approx(1), seed
         assert family in str(found), seed
     assert answered > ROUNDS / 10
+
+
+@pytest.mark.parametrize("selector", [mo.sinusoids, mo.autoregression, mo.chirp])
+def test_a_dated_container_gives_the_answer_of_its_values_in_order(selector):
+    for seed in range(ROUNDS // 10):
+        rng = np.random.default_rng(seed)
+        y = mo.simulate.sinusoids(60, order=1, snr_db=10, rng=rng)
+        step, zone = (
+            rng.choice(["us", "7s", "h", "D", "W", "MS", "QE", "YS"]),
+            rng.choice([None, "CET"]),
+        )
+        times = pd.date_range(f"{rng.integers(1700, 2100)}", periods=60, freq=step, tz=zone)
+        kept = rng.permutation(np.r_[0, 1, 59, rng.choice(np.arange(2, 59), 50, replace=False)])
+        dated = pd.Series(y, times).iloc[kept]
+        frame = dated.reset_index(name="y")
+        expected = unwarned(selector, np.where(np.isin(range(60), kept), y, np.nan))
+        for data in (dated, frame, pl.from_pandas(frame), xr.DataArray(dated, dims="time")):
+            found = unwarned(selector, data)
+            assert found.order == expected.order, seed
+            assert found.probabilities == pytest.approx(expected.probabilities, abs=0.01), seed

@@ -20,7 +20,7 @@ def test_step_evidence_has_its_worked_values():
 def test_correlated_noise_does_not_raise_the_degree():
     x, y = simulate.polynomial(200, order=2, snr_db=10, correlation=0.9, trials=200, rng=0)
     found = mo.polynomial(x, y)
-    assert_rate(found.order == 2, 0.95)
+    assert_rate(found.order == 2, 0.98)
     assert np.mean(unwarned(found.using, "bic").order == 2) < 0.2
 
 

@@ -14,16 +14,18 @@ def table():
     return simulate.rank(300, 10, order=2, snr_db=13, rng=0)
 
 
-@pytest.mark.parametrize("shape", [(100, 15), (30, 30), (20, 200)])
-def test_pure_noise_selects_order_zero(shape):
+@pytest.mark.parametrize(
+    ("shape", "rate"), [((100, 15), 0.985), ((30, 30), 0.94), ((20, 200), 0.985)]
+)
+def test_pure_noise_selects_order_zero(shape, rate):
     assert_rate(
-        unwarned(mo.rank, simulate.rank(*shape, order=0, trials=200, rng=1)).order == 0, 0.93
+        unwarned(mo.rank, simulate.rank(*shape, order=0, trials=1000, rng=1)).order == 0, rate
     )
 
 
 def test_a_weak_source_survives_a_jammer():
     X = simulate.line_array(200, 8, angles=(-30, 10), snr_db=[50, -3], trials=100, rng=2)
-    assert_rate(unwarned(mo.rank, X).order == 2, 0.96)
+    assert_rate(unwarned(mo.rank, X).order == 2, 0.98)
 
 
 def test_a_smooth_background_is_order_zero(rng):
@@ -37,14 +39,19 @@ def test_columns_may_have_any_units(rng):
     X = simulate.rank(300, 15, order=3, snr_db=10, trials=100, rng=rng) * 10 ** rng.uniform(
         -3, 3, 15
     )
-    assert_rate(unwarned(mo.rank, X).order == 3, 0.96)
+    assert_rate(unwarned(mo.rank, X).order == 3, 0.98)
+
+
+def test_one_factor_in_three_columns_of_any_units(rng):
+    X = 3 * rng.standard_normal((100, 300, 1)) + rng.standard_normal((100, 300, 3))
+    assert_rate(unwarned(mo.rank, X * [1, 30, 1000]).order == 1, 0.95)
 
 
 def test_correlated_rows_are_not_components():
     X = simulate.rank(1500, 15, order=2, snr_db=10, trials=40, rng=3)
     for row in range(1, 1500):
         X[:, row] += 0.9 * X[:, row - 1]
-    assert_rate(unwarned(mo.rank, X).order == 2, 0.96)
+    assert_rate(unwarned(mo.rank, X).order == 2, 0.98)
 
 
 @pytest.mark.parametrize("n_rows", [100, 20000])
@@ -95,7 +102,7 @@ def test_an_identity_covariance_is_order_zero(criterion):
 def test_missing_cells_leave_the_count(rng, shape, snr_db):
     X = simulate.rank(*shape, order=3, snr_db=snr_db, trials=30, rng=rng)
     X[rng.random(X.shape) < 0.1] = np.nan
-    assert_rate(unwarned(mo.rank, X).order == 3, 0.93)
+    assert_rate(unwarned(mo.rank, X).order == 3, 0.96)
 
 
 def test_coherent_sources_are_counted_after_smoothing():

@@ -2,6 +2,7 @@
 
 import os
 import platform
+import re
 import shutil
 import subprocess
 import sys
@@ -9,7 +10,7 @@ from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
 import pytest
-from helpers import run_python
+from helpers import assert_clear, run_python
 from numpy.testing import assert_array_equal
 from test_selection import CASES
 
@@ -137,15 +138,16 @@ one_at_a_time = lambda n_samples, order, rng: rng.standard_normal(n_samples)
 signal.signal(signal.SIGALRM, signal.default_int_handler)
 signal.setitimer(signal.ITIMER_REAL, 1)
 grid = dict(n_samples=[4000, 4001], order=0)
+start = time.monotonic()
 try:
     mo.study(mo.sinusoids, {generator}, grid, criteria="aic", options=dict(max_order=99), workers=2)
 except KeyboardInterrupt:
     while threading.active_count() > 1:
         time.sleep(0.01)
-    print("ended")
+    print(time.monotonic() - start < 10)
 """
-    # Left to finish, each task would take far longer than the subprocess is given.
-    assert run_python(PRELUDE + code) == "ended\n"
+    # Left to finish, each task would take minutes.
+    assert run_python(PRELUDE + code) == "True\n"
 
 
 @pytest.mark.parametrize(
@@ -207,4 +209,6 @@ try:
 except ValueError as error:
     print(error)
 """
-    assert ";" in run_python(PRELUDE + code, env=os.environ | {"OPENBLAS_NUM_THREADS": "1"})
+    message = run_python(PRELUDE + code, env=os.environ | {"OPENBLAS_NUM_THREADS": "1"})
+    assert_clear(message, "y", "X", "Y", "H", "cov", "chunk", "band", "max_order")
+    assert re.search("limit|at most|1 to", message)

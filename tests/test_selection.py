@@ -45,11 +45,9 @@ def assert_same(found, expected):
 def test_a_healthy_call_is_right_and_raises_no_doubt(selector, batch):
     found = selector(batch[0])
     assert (found.order, type(found.order), found.diagnostics) == (2, int, ())
-    assert (
-        found.candidates[found.scores.argmin()]
-        == found.candidates[found.probabilities.argmax()]
-        == 2
-    )
+    assert found.probabilities[found.candidates == 2] > 0.5
+    assert found.plausible(0.5) == (2,)
+    assert len(found.plausible(1)) > 1
     assert found.probabilities.sum() == pytest.approx(1)
 
 

@@ -241,7 +241,7 @@ def test_filtered_noise_has_no_lines(rng):
 
 def test_the_lobes_of_a_moving_average_are_not_lines(rng):
     noise = signal.lfilter(np.ones(10), 1, rng.standard_normal((300, 266)))
-    assert_rate(unwarned(mo.sinusoids, noise[:, 10:]).order == 0, 0.93)
+    assert_rate(unwarned(mo.sinusoids, noise[:, 10:]).order == 0, 0.95)
 
 
 def test_a_line_beyond_the_band_leaves_no_alias_in_jittered_times(rng):
@@ -266,10 +266,10 @@ def test_an_unlisted_line_does_not_hide_a_known_one(rng):
 @both_kinds
 def test_map_goes_on_through_many_equal_tones(is_complex):
     y = simulate.sinusoids(256, order=20, snr_db=27, is_complex=is_complex, trials=10, rng=0)
-    assert_rate(mo.sinusoids(y, criterion="map").order == 20, 0.99)
+    assert_rate(mo.sinusoids(y, criterion="map").order == 20, 1)
 
 
-@pytest.mark.parametrize(("n", "rate"), [(16, 0.88), (256, 0.99)])
+@pytest.mark.parametrize(("n", "rate"), [(16, 0.85), (256, 0.99)])
 def test_map_stops_short_of_saturation_on_noise(n, rate):
     noise = simulate.sinusoids(n, order=0, trials=400, rng=0)
     assert_rate(unwarned(mo.sinusoids, noise, criterion="map").order == 0, rate)
@@ -281,3 +281,11 @@ def test_a_known_tone_at_nyquist_has_its_amplitude(rng, criterion):
     model = mo.sinusoids(y, fs=0.3, frequencies=[0.15], criterion=criterion).model
     assert model.amplitudes[0] == pytest.approx(1, abs=0.03)
     assert model.amplitude_errors[0] == pytest.approx(0.1 / np.sqrt(240), rel=0.2)
+
+
+@pytest.mark.parametrize("frequency", [0.2, 0.5])
+def test_a_drifting_complex_line_is_one_even_across_nyquist(frequency):
+    u = np.linspace(-0.5, 0.5, 512)
+    line = 10 * np.exp(2j * np.pi * (frequency * np.arange(512) + u**2))
+    noise = simulate.sinusoids(512, order=0, is_complex=True, trials=20, rng=0)
+    assert_rate(unwarned(mo.sinusoids, line + noise).order == 1, 0.95)

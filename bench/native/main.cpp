@@ -3,16 +3,16 @@
 #include <chrono>
 #include <cstdio>
 
+#include "modelorder/autoregression/autoregression.hpp"
+#include "modelorder/base/eigenvalues.hpp"
+#include "modelorder/base/fft.hpp"
+#include "modelorder/base/linalg.hpp"
+#include "modelorder/base/random.hpp"
 #include "modelorder/chirp/chirp.hpp"
-#include "modelorder/fft.hpp"
-#include "modelorder/lattice.hpp"
-#include "modelorder/linalg.hpp"
-#include "modelorder/linear/autoregression.hpp"
-#include "modelorder/linear/polynomial.hpp"
+#include "modelorder/noise/lattice.hpp"
+#include "modelorder/polynomial/polynomial.hpp"
 #include "modelorder/rank/bayesian.hpp"
 #include "modelorder/rank/factors.hpp"
-#include "modelorder/rank/lanes.hpp"
-#include "modelorder/rank/random.hpp"
 #include "modelorder/rank/rank.hpp"
 #include "modelorder/sinusoids/sinusoids.hpp"
 
@@ -42,17 +42,17 @@ double seconds(const std::function<double()>& job) {
 // Double-precision operations a second, from twelve independent chains in registers.
 double peak_arithmetic() {
   using namespace Eigen::internal;
-  using Packet = packet_traits<double>::type;
+  using Register = packet_traits<double>::type;
   constexpr int kChains = 12, kSteps = 100000;
-  return 2.0 * kChains * kSteps * packet_traits<double>::size / seconds([] {
-           const Packet factor = pset1<Packet>(0.5 + 1e-300 * sink), term = pset1<Packet>(1);
-           Packet chains[kChains];
-           for (int j = 0; j < kChains; ++j) chains[j] = pset1<Packet>(j);
+  return 2.0 * kChains * kSteps * kPacketWidth / seconds([] {
+           const Register factor = pset1<Register>(0.5 + 1e-300 * sink), term = pset1<Register>(1);
+           Register chains[kChains];
+           for (int j = 0; j < kChains; ++j) chains[j] = pset1<Register>(j);
            for (int step = 0; step < kSteps; ++step) {
-             for (Packet& chain : chains) chain = pmadd(chain, factor, term);
+             for (Register& chain : chains) chain = pmadd(chain, factor, term);
            }
            double total = 0;
-           for (const Packet& chain : chains) total += predux(chain);
+           for (const Register& chain : chains) total += predux(chain);
            return total;
          });
 }
@@ -83,7 +83,7 @@ class Bench {
   }
 
   Matrix noise(Index rows, Index columns = 1) {
-    return Matrix::NullaryExpr(rows, columns, [&] { return rank::gaussian<double>(engine_); });
+    return Matrix::NullaryExpr(rows, columns, [&] { return gaussian<double>(engine_); });
   }
   Matrix five_factors(Index rows, Index columns) {
     return product<double>(noise(rows, 5), noise(5, columns)) + noise(rows, columns);
@@ -99,17 +99,17 @@ class Bench {
 void linear_kernels(Bench& bench) {
   const double n = 1e6;
   const Matrix y = bench.noise(n);
-  const Vector x = Vector::LinSpaced(n, 0, 1), none;
-  const linear::Weighting equal(VecRef<double>(y.col(0)), none, 0.0);
-  const linear::PolynomialDesign<double> design(bench.context, x, equal, 15, false);
+  const Vector x = Vector::LinSpaced(n, 0, 1);
+  const Sampling even(n);
+  const polynomial::Design<double> design(bench.context, x, even, 15, false);
   bench.time("projection residuals, N=1e6, degree 15", 4 * 16 * n, 16 * n,
-             [&] { return design.nested->project(bench.context, y.col(0)).coordinates[0]; });
+             [&] { return design.factored->project(bench.context, y.col(0)).coordinates[0]; });
   bench.time("lag products, N=1e6, 100 lags", 2 * 101 * n, 8 * n,
              [&] { return lag_products<double>(bench.context, y.col(0), 100)[0]; });
-  linear::LagOptions lags;
+  autoregression::Options lags;
   lags.max_lag = 100;
   bench.time("autoregression, N=1e6, 100 lags", 2 * 101 * n, 8 * n, [&] {
-    return linear::autoregression_evidence<double>(bench.context, as_table(y), lags).scores[0];
+    return autoregression::select<double>(bench.context, as_table(y), {}, lags).scores[0];
   });
   const Matrix table = bench.noise(1024, 64), columns = bench.noise(400, 200);
   bench.time("Gram matrix, 1024 x 64", 1024 * 64 * 65, 8 * table.size(), [&] {
@@ -125,8 +125,8 @@ void linear_kernels(Bench& bench) {
 void searches(Bench& bench) {
   // Single precision does two operations in the time of one.
   const LaneTransform transform(512);
-  ComplexLanes lanes(512, {Lane::Zero(), Lane::Zero()});
-  bench.time("8 Fourier transforms of 512 points", kLanes * 5 * 512 * 9 / 2.0, 0, [&] {
+  ComplexLanes lanes(512, {FloatLanes::Zero(), FloatLanes::Zero()});
+  bench.time("8 Fourier transforms of 512 points", kFloatLanes * 5 * 512 * 9 / 2.0, 0, [&] {
     transform(lanes);
     return lanes[0].re[0];
   });
@@ -135,17 +135,16 @@ void searches(Bench& bench) {
   for (int j = 1; j <= 10; ++j) y.array() += (0.28 * j * t + j * j).cos();
   bench.time("sinusoids, default rule, N=4096, 10 tones", 0, 0,
              [&] { return sinusoids::find<double>(bench.context, y, {}, {}, 3).order; });
-  const Vector penalty = 2.5 * std::log(4096) * Vector::LinSpaced(21, 0, 20);
   bench.time("sinusoids, maximum likelihood at each order", 0, 0, [&] {
-    return sinusoids::fit_orders<double>(bench.context, y, {}, {}, penalty, 5).log_likelihood[0];
+    return sinusoids::fit_orders<double>(bench.context, y, {}, {}, {20, true}).log_likelihood[0];
   });
   const Array s = Array::LinSpaced(256, -127.5, 127.5);
   const Vec<Complex> background = bench.noise(256) + Complex(0, 1) * bench.noise(256);
   const Vec<Complex> sweep = background.array() + 2 * (Complex(0, 1) * (s + 0.003 * s * s)).exp();
   bench.time("chirp, N=256", 0, 0,
-             [&] { return chirp::analyse<Complex>(bench.context, sweep, {}).scores[0]; });
+             [&] { return chirp::select<Complex>(bench.context, sweep, {}).scores[0]; });
   bench.time("chirp, N=256, noise alone", 0, 0,
-             [&] { return chirp::analyse<Complex>(bench.context, background, {}).scores[0]; });
+             [&] { return chirp::select<Complex>(bench.context, background, {}).scores[0]; });
 }
 
 void rank_rules(Bench& bench) {
@@ -158,12 +157,12 @@ void rank_rules(Bench& bench) {
     return summary.values[0];
   });
   bench.time("rank, default rule, 100 x 15", 0, 0,
-             [&] { return count_sources(bench.context, input, NoiseChoice::kEither).scores[0]; });
+             [&] { return count_sources(bench.context, input, ColumnNoise::kEither).scores[0]; });
   summarise(bench.context, &input, 1, false, true, &summary);
   const Spectrum spectrum{summary.values, 15, 100, 99, 1, summary.unit};
   bench.time("Minka, orders 0 to 9", 0, 0, [&] { return minka(spectrum, 10)[5]; });
   bench.time("EM, orders 0 to 5", 0, 0, [&] {
-    return fit_factors(bench.context, summary.covariance, 5, false).discrepancies[5];
+    return fit_factors(bench.context, as_table(summary.covariance), 5, false).discrepancies[5];
   });
   bench.time("VBEM, orders 0 to 9", 0, 0,
              [&] { return variational_bayes(bench.context, spectrum, 10)[5]; });

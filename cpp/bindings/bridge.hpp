@@ -1,192 +1,175 @@
-// What all the bindings share: arrays in, the GIL released, arrays out.
+// One call from Python: named arguments in, the GIL released, named arrays out. Only module.cpp
+// sees pybind11, which is slow to compile.
 #pragma once
 
-#include <pybind11/complex.h>
-#include <pybind11/numpy.h>
-#include <pybind11/pybind11.h>
-#include <pybind11/stl.h>
+#include <array>
+#include <stdexcept>
 
-#include <optional>
-
-#include "modelorder/evidence.hpp"
-#include "modelorder/parallel.hpp"
+#include "modelorder/base/candidates.hpp"
+#include "modelorder/noise/noise.hpp"
+#include "modelorder/series/trend.hpp"
 
 namespace modelorder::bindings {
 
-namespace py = pybind11;
-using namespace pybind11::literals;
+// In a shape: any length will do.
+inline constexpr Index kAny = -1;
+using Shape = std::initializer_list<Index>;
 
-// The number of threads, and None or a function that takes the number of rows done.
-using Run = std::pair<int, py::object>;
-
-// Calls body(Scalar()) for the array's own type. Nothing is cast, so no imaginary part can vanish.
-template <typename Body>
-auto with_scalar(const py::array& values, const Body& body) {
-  if (py::isinstance<py::array_t<Complex>>(values)) return body(Complex());
-  return body(double());
-}
-
-// An array of exactly this type and number of axes, with strides in elements.
+// An array that the caller keeps, with strides in elements. None gives one whose rows are empty.
 template <typename Scalar>
-class View {
- public:
-  View(const py::array& values, Index n_axes) {
-    if (!py::isinstance<py::array_t<Scalar>>(values) || values.ndim() != n_axes) {
-      throw py::type_error("the core was handed an array of the wrong type or shape");
-    }
-    data_ = static_cast<const Scalar*>(values.data());
-    for (Index axis = 0; axis < n_axes; ++axis) {
-      shape[axis] = values.shape(axis);
-      strides_[axis] = values.strides(axis) / Index(sizeof(Scalar));
-    }
-  }
-
+struct View {
   // Of a 1-D array, and of one row of a 2-D array. Both must be contiguous.
-  Eigen::Map<const Vec<Scalar>> vector() const { return contiguous(data_, 0); }
-  Eigen::Map<const Vec<Scalar>> row(Index i) const {
-    return contiguous(data_ + i * strides_[0], 1);
-  }
+  Eigen::Map<const Vec<Scalar>> vector() const { return contiguous(data, 0); }
+  Eigen::Map<const Vec<Scalar>> row(Index i) const { return contiguous(data + i * strides[0], 1); }
   // Of a 2-D array, and of one layer of a 3-D array.
-  Table<Scalar> matrix() const { return {data_, shape[0], shape[1], {strides_[1], strides_[0]}}; }
+  Table<Scalar> matrix() const { return {data, shape[0], shape[1], {strides[1], strides[0]}}; }
   Table<Scalar> layer(Index i) const {
-    return {data_ + i * strides_[0], shape[1], shape[2], {strides_[2], strides_[1]}};
+    return {data + i * strides[0], shape[1], shape[2], {strides[2], strides[1]}};
   }
-
-  Index shape[3] = {};
-
- private:
   Eigen::Map<const Vec<Scalar>> contiguous(const Scalar* first, Index axis) const {
-    if (shape[axis] > 1 && strides_[axis] != 1)
+    if (shape[axis] > 1 && strides[axis] != 1)
       throw std::invalid_argument("rows must be contiguous");
     return {first, shape[axis]};
   }
 
-  const Scalar* data_;
-  Index strides_[3] = {};
+  const Scalar* data = nullptr;
+  std::array<Index, 3> shape{}, strides{};
 };
 
-// A copy of a 1-D array; None gives an empty one.
-inline Vector to_vector(const std::optional<py::array>& values) {
-  return values ? Vector(View<double>(*values, 1).vector()) : Vector();
-}
+// A C++ struct as a NumPy record: each field's name, type code and offset.
+struct Layout {
+  struct Field {
+    const char *name, *type;
+    std::size_t offset;
+  };
+  std::vector<Field> fields;
+  std::size_t size;
+};
 
-inline void check_length(Index found, Index wanted) {
-  if (found != wanted) throw std::invalid_argument("the core was handed arrays of unequal length");
-}
-
-// A number for each of `count` things, from an array that may hold one for all.
-inline Vector one_each(const py::array& values, Index count) {
-  const Vector given = to_vector(values);
-  if (given.size() == 1) return Vector::Constant(count, given[0]);
-  check_length(given.size(), count);
-  return given;
-}
-
-// Python ends a daemon thread that asks for the GIL while the interpreter exits, by unwinding its
-// stack. That would abort in the first destructor that it met, so the thread is parked instead.
-template <typename Call>
-auto or_parked(const Call& call) {
-  struct Guard {
-    bool returned = false;
-    ~Guard() {
-      while (!returned) std::this_thread::sleep_for(std::chrono::hours(1));
-    }
-  } guard;
-  const auto result = call();
-  guard.returned = true;
-  return result;
-}
-
-class WithoutGil {
+class Call {
  public:
-  WithoutGil() : state_(PyEval_SaveThread()) {}
-  ~WithoutGil() {
-    or_parked([&] { return PyEval_RestoreThread(state_), true; });
+  struct Python;
+  explicit Call(Python& python) : python_(python) {}
+
+  double number(const char* name) const;
+  Index integer(const char* name) const;
+  bool flag(const char* name) const { return integer(name) != 0; }
+  bool is(const char* name, const char* text) const;
+  template <typename Enum>
+  Enum choice(const char* name, std::initializer_list<std::pair<const char*, Enum>> all) const {
+    for (const auto& [text, value] : all) {
+      if (is(name, text)) return value;
+    }
+    throw std::invalid_argument(std::string("the core does not know this ") + name);
+  }
+
+  // An array of exactly this type and shape, or None: nothing is cast, so no imaginary part can
+  // vanish. Of two axes, the first may have one row, which then serves all.
+  template <typename Scalar>
+  View<Scalar> array(const char* name, Shape shape) const;
+  // "precision", for each of `rows` and `columns`; one row or one column may serve all.
+  View<double> precision(Index rows, Index columns = 1) const;
+  // Calls body(Scalar()) for the type of this array.
+  template <typename Body>
+  void with_scalar(const char* name, const Body& body) const {
+    is_complex(name) ? body(Complex()) : body(double());
+  }
+  // The bytes of a 1-D array of records, and their number.
+  std::pair<const void*, Index> records(const char* name, const Layout& layout) const;
+
+  // Runs without the GIL, in a context that has "workers" threads and "overrides", answers Ctrl-C,
+  // tells "poll" of its progress, and borrows NumPy's LAPACK.
+  void run(const std::function<void(Context&)>& body) const;
+  // body(context, row) for each row.
+  template <typename Body>
+  auto each_row(Index count, const Body& body) const {
+    std::vector<std::invoke_result_t<Body, Context&, Index>> results(count);
+    run([&](Context& context) {
+      context.parallel_for(count, [&](Index row) { results[row] = body(context, row); });
+    });
+    return results;
+  }
+
+  // A new array in the result, in C's order.
+  template <typename Scalar>
+  Scalar* allocate(const char* name, Shape shape);
+  void* allocate(const char* name, Shape shape, const Layout& layout);
+
+  // One member of each result, as an array with a leading axis of rows. Vectors and matrices are
+  // padded to the largest with `fill`, and indices with -1.
+  template <typename Result, typename Member, typename Owner>
+  void put(const char* name, const std::vector<Result>& all, Member Owner::* member,
+           double fill = kNan) {
+    std::vector<const Member*> values;
+    values.reserve(all.size());
+    for (const Result& result : all) values.push_back(&(result.*member));
+    stack(name, values, fill);
+  }
+  template <typename Result>
+  void put_candidates(const std::vector<Result>& all) {
+    put("log_likelihood", all, &Candidates::log_likelihood, -kInfinity);
+    put("n_parameters", all, &Candidates::n_parameters, 0);
+    put("map_penalty", all, &Candidates::map_penalty, 0);
+    put("log_determinant", all, &Candidates::log_determinant, 0);
+    put("scores", all, &Candidates::scores, kInfinity);
+    put("n_samples", all, &Candidates::n_samples);
+  }
+  template <typename Result>
+  void put_trend_domain(const std::vector<Result>& all) {
+    put("middle", all, &TrendDomain::middle);
+    put("half_span", all, &TrendDomain::half_span);
   }
 
  private:
-  PyThreadState* state_;
+  bool is_complex(const char* name) const;
+  template <typename Member>
+  void stack(const char* name, const std::vector<const Member*>& values, double fill);
+
+  Python& python_;
 };
 
-// A context that answers Ctrl-C, reports progress, and lends NumPy's LAPACK to the core.
-void lend_numpy(Context& context);
-std::function<void(Index)> python_poll(const Run& run);
-
-// Runs body(context) without the GIL.
-template <typename Body>
-auto released(const Run& run, const Body& body) {
-  Context context(run.first, python_poll(run));
-  lend_numpy(context);
-  const WithoutGil release;
-  return body(context);
+inline NoiseChoice noise_choice(const Call& call) {
+  return call.choice<NoiseChoice>("noise", {{"auto", NoiseChoice::kEither},
+                                            {"white", NoiseChoice::kWhite},
+                                            {"colored", NoiseChoice::kColored}});
 }
 
-// body(context, row) for each row, without the GIL.
-template <typename Body>
-auto each_row(const Run& run, Index count, const Body& body) {
-  std::vector<std::invoke_result_t<Body, Context&, Index>> results(count);
-  released(run, [&](Context& context) {
-    context.parallel_for(count, [&](Index row) { results[row] = body(context, row); });
+// use(context, design, row of "y", its number) for each row. Rows with the same gaps and "sigma" as
+// the first share its design; make(context, sampling) builds each.
+template <typename Scalar, typename Make, typename Use>
+auto with_designs(const Call& call, const View<Scalar>& y, const Make& make, const Use& use) {
+  const View<double> sigma = call.array<double>("sigma", {y.shape[0], y.shape[1]});
+  const auto gaps_of = [&](Index row) { return present_rows(as_column<Scalar>(y.row(row))); };
+  using Design = std::invoke_result_t<Make, Context&, const Sampling&>;
+  std::vector<std::invoke_result_t<Use, Context&, const Design&, VecRef<Scalar>, Index>> results(
+      y.shape[0]);
+  call.run([&](Context& context) {
+    if (results.empty()) return;
+    const Sampling first(y.shape[1], gaps_of(0), {kNone, sigma.row(0)});
+    const Design shared = make(context, first);
+    context.parallel_for(y.shape[0], [&](Index row) {
+      if (row == 0 || (sigma.strides[0] == 0 && gaps_of(row) == first.source)) {
+        results[row] = use(context, shared, y.row(row), row);
+      } else {
+        const Sampling own(y.shape[1], gaps_of(row), {kNone, sigma.row(row)});
+        results[row] = use(context, make(context, own), y.row(row), row);
+      }
+    });
   });
   return results;
 }
 
-// One member of each result as an array with a leading axis of rows. Vectors and matrices are
-// padded to the largest with `fill`.
-template <typename Result, typename Member, typename Owner>
-py::array stack(const std::vector<Result>& results, Member Owner::* member, double fill = kNan) {
-  const Index count = length(results);
-  if constexpr (std::is_arithmetic_v<Member> || std::is_same_v<Member, Complex>) {
-    py::array_t<Member> values(count);
-    Member* out = values.mutable_data();
-    for (const Result& result : results) *out++ = result.*member;
-    return values;
-  } else if constexpr (std::is_same_v<Member, Indices>) {
-    Index longest = 0;
-    for (const Result& result : results) longest = std::max(longest, length(result.*member));
-    py::array_t<Index> values({count, longest});
-    Index* out = values.mutable_data();
-    std::fill_n(out, values.size(), -1);
-    for (const Result& result : results) {
-      std::copy((result.*member).begin(), (result.*member).end(), out);
-      out += longest;
-    }
-    return values;
-  } else {
-    using Scalar = typename Member::Scalar;
-    Index rows = 0, columns = Member::IsVectorAtCompileTime;
-    for (const Result& result : results) {
-      rows = std::max(rows, (result.*member).rows());
-      columns = std::max(columns, (result.*member).cols());
-    }
-    py::array_t<Scalar> values = Member::IsVectorAtCompileTime
-                                     ? py::array_t<Scalar>({count, rows})
-                                     : py::array_t<Scalar>({count, rows, columns});
-    Scalar* out = values.mutable_data();
-    for (const Result& result : results) {
-      const Member& value = result.*member;
-      if (value.size() < rows * columns) std::fill_n(out, rows * columns, Scalar(fill));
-      Mat<Scalar>::Map(out, columns, rows).topLeftCorner(value.cols(), value.rows()) =
-          value.transpose();
-      out += rows * columns;
-    }
-    return values;
-  }
-}
+// What a family adds to the module.
+struct Exports {
+  std::vector<std::pair<const char*, std::function<void(Call&)>>> functions;
+  std::vector<std::pair<const char*, Index>> constants;
+};
 
-template <typename Result>
-py::dict stack_evidence(const std::vector<Result>& all) {
-  return py::dict("log_likelihood"_a = stack(all, &Evidence::log_likelihood, -kInfinity),
-                  "n_parameters"_a = stack(all, &Evidence::n_parameters, 0),
-                  "map_penalty"_a = stack(all, &Evidence::map_penalty, 0),
-                  "log_determinant"_a = stack(all, &Evidence::log_determinant, 0),
-                  "scores"_a = stack(all, &Evidence::scores, kInfinity),
-                  "n_samples"_a = stack(all, &Evidence::n_samples));
-}
-
-void bind_sinusoids(py::module_& module);
-void bind_rank(py::module_& module);
-void bind_linear(py::module_& module);
-void bind_chirp(py::module_& module);
+Exports sinusoids_exports();
+Exports chirp_exports();
+Exports rank_exports();
+Exports polynomial_exports();
+Exports regression_exports();
+Exports autoregression_exports();
 
 }  // namespace modelorder::bindings

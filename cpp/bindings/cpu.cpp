@@ -1,11 +1,18 @@
-// Tells which build of the core this processor can run. Importing the wrong one would crash.
-#include <pybind11/pybind11.h>
+// Tells which builds of the core this processor can run. Importing another would crash.
+#include <Python.h>
 
-PYBIND11_MODULE(_cpu, module) {
-  module.attr("built") = MODELORDER_VARIANTS;
-#if defined(__x86_64__)
-  module.attr("has_avx2") = __builtin_cpu_supports("avx2") && __builtin_cpu_supports("fma");
-#else
-  module.attr("has_avx2") = false;
+#include <string>
+
+PyMODINIT_FUNC PyInit__cpu() {
+  static PyModuleDef definition = {PyModuleDef_HEAD_INIT, "_cpu", {}, -1, {}, {}, {}, {}, {}};
+  std::string runnable;  // fastest last
+#ifdef MODELORDER_HAS_baseline
+  runnable += " baseline";
 #endif
+#ifdef MODELORDER_HAS_avx2
+  if (__builtin_cpu_supports("avx2") && __builtin_cpu_supports("fma")) runnable += " avx2";
+#endif
+  PyObject* module = PyModule_Create(&definition);
+  if (module && PyModule_AddStringConstant(module, "runnable", runnable.c_str())) Py_CLEAR(module);
+  return module;
 }

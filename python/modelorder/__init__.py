@@ -16,7 +16,7 @@ from ._config import __version__, show_config
 from ._polynomial import PolynomialModel, polynomial
 from ._rank import Covariance, RankModel, rank
 from ._regression import RegressionModel, regression
-from ._selection import Diagnostic, ModelOrderWarning, Selection
+from ._result.selection import Diagnostic, ModelOrderWarning, Selection
 from ._sinusoids import SinusoidModel, sinusoids
 from ._study import Study, study
 

@@ -1,2 +1,1 @@
-built: str
-has_avx2: bool
+runnable: str

@@ -6,12 +6,10 @@ import os
 from importlib import import_module
 from typing import TYPE_CHECKING
 
-from . import _cpu
-
 
 def runnable_builds() -> list[str]:
     """The instruction sets that were built and that run here, fastest last."""
-    return [name for name in _cpu.built.split() if name != "avx2" or _cpu.has_avx2]
+    return str(import_module("._cpu", __package__).runnable).split()
 
 
 def _choose_build() -> str:
@@ -20,7 +18,7 @@ def _choose_build() -> str:
     if wanted not in runnable:
         raise ImportError(
             f"the {wanted!r} build of modelorder is missing or cannot run on this processor; "
-            f"set MODELORDER_ISA to one of {runnable}, or reinstall with the default options."
+            f"set MODELORDER_ISA to one of {runnable}, or install it again on this machine."
         )
     return wanted
 

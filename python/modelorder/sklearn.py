@@ -7,12 +7,16 @@ from typing import Any
 import numpy as np
 from numpy.typing import ArrayLike
 
-from ._input.arrays import Array
+from ._input.arrays import Array, unit_of
+from ._input.containers import labels_of, read
+from ._input.cubes import is_cube
+from ._input.labels import column_names, matched_columns
 from ._input.options import integer, number, optional
-from ._rank.model import build_model
+from ._rank.model import build_factors
 from ._rank.problem import RankProblem
 from ._rank.selector import rank
-from ._selection import Selection, quietly
+from ._result.selection import Selection, quietly
+from ._tuning import Fitted
 from .criteria import Criterion, is_default
 
 optional("sklearn", "sklearn")
@@ -29,10 +33,11 @@ from sklearn.utils.validation import check_is_fitted, validate_data  # noqa: E40
 
 __all__ = ["AutoPCA", "SubspaceClassifier"]
 
+_SHRINKAGE = Fitted("classifier.shrinkage", 3.0)
 # A component weaker than this share of the shrinkage barely changes a class's density.
-_NEGLIGIBLE = 0.3
+_NEGLIGIBLE = Fitted("classifier.negligible", 0.3)
 # The least unit of a column, as a share of the median deviation.
-_LEAST_SPREAD = 0.3
+_LEAST_SPREAD = Fitted("classifier.least_spread", 0.3)
 
 
 def _bounds(estimator: Any, shape: tuple[int, ...]) -> dict[str, Any]:
@@ -43,6 +48,22 @@ def _bounds(estimator: Any, shape: tuple[int, ...]) -> dict[str, Any]:
         "min_order": min(least, limit),
         "max_order": None if most is None else min(integer("max_components", most, least), limit),
     }
+
+
+def _plain(estimator: Any, X: Any, fitting: bool = False) -> Any:
+    """Applies the masks, units and labels that scikit-learn would drop. It checks all else."""
+    if fitting:
+        estimator._names, estimator._quantity = (), unit_of(X)
+    if labels_of(X).times is not None and not is_cube(X):
+        raise ValueError("X has a date column, which is no variable; drop it.")
+    if type(X) is np.ndarray or not (
+        isinstance(X, np.ndarray) or is_cube(X) or hasattr(X, "chunks")
+    ):
+        return X
+    if fitting and is_cube(X):
+        estimator._names = column_names(read(X, "X").along(-1).keys, X.shape[-1])
+    rows = matched_columns(X, "X", estimator._names, estimator._quantity)
+    return rows.astype(X.dtype) if X.dtype.kind == "f" else rows
 
 
 class AutoPCA(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseEstimator):  # type: ignore[misc]
@@ -88,14 +109,16 @@ class AutoPCA(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseEstimator):
 
     def fit(self, X: ArrayLike, y: Any = None) -> AutoPCA:
         """Choose the number of components, and fit them."""
-        rows = validate_data(self, X, dtype=[np.float64, np.float32], ensure_min_samples=3)
+        rows = validate_data(
+            self, _plain(self, X, True), dtype=[np.float64, np.float32], ensure_min_samples=3
+        )
         with quietly():
             found = rank(
                 rows, criterion=self.criterion, noise=self.noise, **_bounds(self, rows.shape)
             )
         assert isinstance(found._problem, RankProblem)
         problem = found._problem.without_rows(found.criterion, found.order)
-        self.selection_ = Selection(problem, found._outcome)
+        self.selection_ = Selection(problem, found._chosen)
         count = min(max(self.selection_.order, self.min_components), *rows.shape)
         tall = rows.shape[0] >= 10 * rows.shape[1] and (rows.mean(0) ** 2 < 1e3 * rows.var(0)).all()
         self._pca = PCA(
@@ -110,7 +133,9 @@ class AutoPCA(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseEstimator):
 
     def _checked(self, X: ArrayLike) -> Array:
         check_is_fitted(self)
-        return np.asarray(validate_data(self, X, dtype=[np.float64, np.float32], reset=False))
+        return np.asarray(
+            validate_data(self, _plain(self, X), dtype=[np.float64, np.float32], reset=False)
+        )
 
     def transform(self, X: ArrayLike) -> Array:
         """Each row's coordinates on the components."""
@@ -180,7 +205,7 @@ class SubspaceClassifier(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
         self,
         criterion: Criterion = "auto",
         *,
-        shrinkage: float = 3.0,
+        shrinkage: float = _SHRINKAGE.fitted,
         min_components: int = 1,
         max_components: int | None = None,
     ) -> None:
@@ -191,7 +216,9 @@ class SubspaceClassifier(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
 
     def fit(self, X: ArrayLike, y: ArrayLike) -> SubspaceClassifier:
         """Fit a model to each class."""
-        rows, labels = validate_data(self, X, y, dtype=np.float64, ensure_min_samples=2)
+        rows, labels = validate_data(
+            self, _plain(self, X, True), y, dtype=np.float64, ensure_min_samples=2
+        )
         check_classification_targets(labels)
         self.classes_, members, counts = np.unique(labels, return_inverse=True, return_counts=True)
         self.priors_ = counts / len(rows)
@@ -200,7 +227,7 @@ class SubspaceClassifier(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
             # Columns may be in units of their own. One that barely varies gets no great weight.
             spreads = rows.std(0)
             units = (
-                np.maximum(spreads, _LEAST_SPREAD * np.median(spreads[spreads > 0]))
+                np.maximum(spreads, _LEAST_SPREAD.value * np.median(spreads[spreads > 0]))
                 if spreads.any()
                 else spreads + 1
             )
@@ -232,7 +259,7 @@ class SubspaceClassifier(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
         # A class of identical rows has no spread of its own to shrink toward.
         ridge = weight / (count + weight) * max(float((rows / units).var(0).mean()), 1e-3)
         bounds = _bounds(self, (max(count, 2), n))
-        kept = int((np.linalg.eigvalsh(gram) > ridge * _NEGLIGIBLE).sum())
+        kept = int((np.linalg.eigvalsh(gram) > ridge * _NEGLIGIBLE.value).sum())
         order = int(
             np.clip(
                 kept,
@@ -240,7 +267,7 @@ class SubspaceClassifier(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
                 min(count, n) - 1 if bounds["max_order"] is None else bounds["max_order"],
             )
         )
-        return build_model(
+        return build_factors(
             root if is_wide else root.T @ root,
             is_wide,
             1.0,
@@ -257,7 +284,7 @@ class SubspaceClassifier(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
     def predict_log_proba(self, X: ArrayLike) -> Array:
         """The logarithm of each class's probability, shape (N, classes)."""
         check_is_fitted(self)
-        rows = validate_data(self, X, dtype=np.float64, reset=False)
+        rows = validate_data(self, _plain(self, X), dtype=np.float64, reset=False)
         joint = np.column_stack([model.logpdf(rows) for model in self.models_]) + np.log(
             self.priors_
         )

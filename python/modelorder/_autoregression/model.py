@@ -15,7 +15,7 @@ from .._input.arrays import Array, frozen
 from .._input.containers import real
 from .._input.options import integer
 from .._input.time import Axis
-from .._model import SeriesModel
+from .._result.model import SeriesModel, Trend
 
 _FURTHEST = 10**7
 
@@ -26,8 +26,8 @@ class _Recursion(SeriesModel):
 
     coefficients: Array
     coefficient_errors: Array
-    _level: Array
-    _drift: Array
+    _level: Trend  # in steps from the first sample
+    _drift: Trend
     _grid: Array  # (steps, series), with NaN in the gaps
     _y: Array
     _axis: Axis
@@ -37,18 +37,14 @@ class _Recursion(SeriesModel):
         width = self._grid.shape[1]
         return self.coefficients.reshape(-1, width, width)
 
-    def _trend(self, powers: Array, steps: Array) -> Array:
-        padded = np.vstack([powers, np.zeros(self._grid.shape[1])])
-        return np.asarray(polyval((2 * steps + 1) / len(self._grid) - 1, padded)).T
-
     def _shaped(self, values: Array) -> Array:
         return values[..., 0] if self._y.ndim == 1 else values
 
     @cached_property
     def _one_step(self) -> Array:
         steps = np.arange(len(self._grid))
-        level = self._trend(self._level, steps)
-        past, result = self._grid - level, level + self._trend(self._drift, steps)
+        level = self._level(steps)
+        past, result = self._grid - level, level + self._drift(steps)
         for lag, matrix in enumerate(self._lags, 1):
             result[lag:] += past[:-lag] @ matrix.T
         result[: len(self._lags)] = np.nan
@@ -68,7 +64,7 @@ class _Recursion(SeriesModel):
         starts = np.flatnonzero(complete[order:] - complete[: end + 1 - order] == order)
         first = starts[-1] if len(starts) else 0
         times = np.arange(first, end + steps)
-        level, drift = self._trend(self._level, times), self._trend(self._drift, times)
+        level, drift = self._level(times), self._drift(times)
         path = np.vstack([self._grid[first:], np.full((steps, level.shape[1]), np.nan)]) - level
         path[:order] = np.nan_to_num(path[:order])
         weights = self._lags[::-1].transpose(1, 0, 2).reshape(level.shape[1], -1)
@@ -87,12 +83,12 @@ class _Recursion(SeriesModel):
     @property
     def trend_degree(self) -> int | None:
         """The degree of the trend: 0 for a constant, None if there is none."""
-        return len(self._level) - 1 if len(self._level) else None
+        return len(self._level.powers) - 1 if len(self._level.powers) else None
 
     @property
     def intercept(self) -> Any:
         """The constant term of the recursion, at mid-record if there is a trend."""
-        level, drift = self._level[:1].sum(0), self._drift[:1].sum(0)
+        level, drift = (trend((len(self._grid) - 1) / 2) for trend in (self._level, self._drift))
         return self._shaped(level - self._lags.sum(0) @ level + drift)[()]
 
 

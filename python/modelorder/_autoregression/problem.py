@@ -4,20 +4,20 @@ from __future__ import annotations
 
 from collections.abc import Iterator
 from dataclasses import replace
-from typing import Any, NamedTuple
+from typing import Any, ClassVar, NamedTuple
 
 import numpy as np
 
-from .._input.batch import Layout
 from .._input.options import listed
 from .._input.time import Axis
-from .._model import squared
 from .._native import core
-from .._problem import Common, Doubt, Outcome, Problem, Rows, series_evidence
+from .._result.candidates import Candidates
+from .._result.model import Trend, squared
+from .._result.problem import Doubt, Problem, Rows, first_row, series_evidence
 from ..criteria import Evidence
 from .model import AutoregressionModel, VectorAutoregressionModel
+from .view import draw_effects, draw_spectrum
 
-# In the order of the core's Method.
 METHODS = ("auto", "burg", "ols", "yule-walker")
 _AUTO_TREND = 2
 
@@ -31,24 +31,19 @@ class Setup(NamedTuple):
     names: tuple[Any, ...] = ()
 
 
-class AutoregressionProblem(Problem):
+class AutoregressionProblem(Problem[Setup]):
     """The data is (rows, steps, series)."""
 
     family = "autoregression"
-
-    def __init__(
-        self, common: Common, layout: Layout, data: Rows, limit: int, size: str, setup: Setup
-    ) -> None:
-        super().__init__(common, layout, data, limit, size)
-        self.setup = setup
+    draw: ClassVar[Any] = staticmethod(draw_spectrum)
 
     def _fits(self, auto: bool) -> Rows:
-        method, degree, cap = self.setup[:3]
+        method, degree, cap = self.setup.method, self.setup.degree, self.setup.cap
+        _, steps, width = self.data["y"].shape
         degrees = (0, _AUTO_TREND * auto) if degree is None else (degree, degree)
         flexible = self.common.max_order is None
         if method == "auto" and not auto:
             method = "ols"
-            _, steps, _ = self.data["y"].shape
             if self.highest(cap) > (most := (steps - 2 - degrees[0]) // 2):
                 raise ValueError(
                     f"max_order={self.highest(cap)} is too large for least squares on {steps} "
@@ -56,18 +51,16 @@ class AutoregressionProblem(Problem):
                 )
         return self.cached(
             auto,
-            core.autoregression,
-            self.data["y"],
-            METHODS.index(method),
-            degrees,
-            self.common.min_order,
-            self.highest(cap),
-            flexible,
-            min(self.data["y"].shape[1] // 4, core.MOST_LAGGED // 2) // self.data["y"].shape[2]
-            if auto and flexible
-            else 0,
-            auto and self.data["y"].shape[2] == 1,
-            self.data["precision"],
+            core.select_autoregression,
+            method=method,
+            min_degree=degrees[0],
+            max_degree=degrees[1],
+            min_lag=self.common.min_order,
+            max_lag=self.highest(cap),
+            flexible=flexible,
+            reach=min(steps // 4, core.MOST_LAGGED // 2) // width if auto and flexible else 0,
+            robust=auto and width == 1,
+            **self.data,
         )
 
     def evidence(self, criterion: str) -> Evidence:
@@ -76,39 +69,36 @@ class AutoregressionProblem(Problem):
         assert evidence.n_scalars is not None
         return replace(evidence, n_scalars=evidence.n_scalars * y.shape[2])
 
-    def own_outcome(self, criterion: str) -> Outcome:
+    def own_candidates(self, criterion: str) -> Candidates:
         return self.decide(criterion, self._fits(True)["scores"])
 
-    def doubts(self, outcome: Outcome) -> Iterator[Doubt]:
-        fits = self._fits(outcome.criterion == "auto")
-        for doubt in self.cap_doubts(outcome, self.limit + 1):
+    def doubts(self, chosen: Candidates) -> Iterator[Doubt]:
+        fits = self._fits(chosen.criterion == "auto")
+        for doubt in self.cap_doubts(chosen, self.limit + 1):
             yield doubt._replace(rows=doubt.rows & ~fits["exact"])
-        if (wild := fits["wild"]).size:
+        if (outliers := fits["outliers"]).size:
             yield Doubt(
                 "wild_samples",
-                wild[:, 0] >= 0,
+                outliers[:, 0] >= 0,
                 lambda row: (
                     "Wild samples were treated as gaps, at step "
-                    f"{listed(wild[row][wild[row] >= 0])}; check them, or mark them with NaN."
+                    f"{listed(outliers[row][outliers[row] >= 0])}; check them, or mark them with "
+                    "NaN."
                 ),
             )
 
     def _parts(self, criterion: str, order: int) -> tuple[dict[str, Any], dict[str, Any]]:
         """The core's fit, and the fields that both kinds of model have."""
-        chosen, y = self._fits(criterion == "auto"), self.data["y"]
-        given, method = (
-            self.setup.axis.gathered(y[0], self.setup.n_given),
-            int(chosen["method"][0]),
+        chosen, y = first_row(self._fits(criterion == "auto")), self.data["y"].copy()
+        given = self.setup.axis.gathered(self.data["y"][0], self.setup.n_given)
+        method = "ols" if chosen["by_least_squares"] else self.setup.method.replace("auto", "burg")
+        y[0, chosen["outliers"][chosen["outliers"] >= 0]] = np.nan
+        fit = first_row(
+            core.fit_autoregression(y=y, lags=order, method=method, degree=chosen["degree"])
         )
-        y = y.copy()
-        y[0, chosen["wild"][chosen["wild"] >= 0]] = np.nan
-        fit = core.autoregression_fit(y, order, method, int(chosen["degree"][0]), (1, None))
-        row: dict[str, Any] = {key: value[0] for key, value in fit.items()} | {
-            "method": METHODS[method]
-        }
-        return row, {
-            "_level": row["level"],
-            "_drift": row["drift"],
+        return fit | {"method": method}, {
+            "_level": Trend(fit["level"], fit["middle"], fit["half_span"]),
+            "_drift": Trend(fit["drift"], fit["middle"], fit["half_span"]),
             "_grid": y[0],
             "_y": given,
             "_axis": self.setup.axis,
@@ -127,6 +117,7 @@ class AutoregressionProblem(Problem):
 
 class VectorAutoregressionProblem(AutoregressionProblem):
     family = "vector_autoregression"
+    draw = staticmethod(draw_effects)
 
     def model(self, criterion: str, order: int) -> VectorAutoregressionModel:
         fit, shared = self._parts(criterion, order)

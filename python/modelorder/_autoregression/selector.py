@@ -8,18 +8,16 @@ from typing import Any
 import numpy as np
 from numpy.typing import ArrayLike
 
-from .._input.arrays import Array
-from .._input.batch import HOLDS_INFINITY, Layout, screen, screen_series, series, tables
+from .._input.arrays import HOLDS_INFINITY, Array
+from .._input.batch import Layout, screen, screen_series, series, tables
 from .._input.labels import column_names
 from .._input.options import choice, trend_degree
 from .._input.time import lag_axis
 from .._native import core
-from .._problem import common_options
-from .._selection import Selection, select
+from .._result.problem import common_options
+from .._result.selection import Selection, select
 from ..criteria import Criterion, is_default
 from .problem import METHODS, AutoregressionProblem, Setup, VectorAutoregressionProblem
-
-_HIGHEST_TREND = 8
 
 
 def _most_lags(present: Array, width: int, spare: int) -> int:
@@ -36,7 +34,7 @@ def _bounds(
 ) -> tuple[int | None, int, str]:
     """The trend's degree, the highest order possible, and a description of the data's size."""
     width = y.shape[2]
-    degree = trend_degree(trend, min(_HIGHEST_TREND, n_samples - width - 1))
+    degree = trend_degree(trend, n_samples - width - 1)
     spare = width + (1 if degree is None else degree + 1)
     # Least squares needs a row for each coefficient, beyond those that the lags use up.
     per_lag = 0 if by_lattice else width

@@ -1,6 +1,6 @@
 """Which of these models, nested or not, does the data favour?"""
 
-from .candidates import ComparedModel, Curve, Likelihood
+from .model import ComparedModel, Curve, Likelihood
 from .selector import compare
 
 __all__ = ["ComparedModel", "Curve", "Likelihood", "compare"]

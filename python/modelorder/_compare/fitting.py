@@ -9,12 +9,12 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from .._input.arrays import EPSILON, Array
+from .._input.arrays import EPSILON, Array, unit_of
 from .._input.containers import read
 from .._input.options import optional
-from .._model import squared
 from .._native import core
-from .candidates import ComparedModel, Curve, Design, Likelihood, combine_columns
+from .._result.model import squared
+from .model import ComparedModel, Curve, Design, Likelihood, combine_columns, in_unit_of_x
 
 # The rise in negative log-likelihood over one finite-difference step: far above rounding error,
 # and well within the quadratic bowl.
@@ -127,16 +127,17 @@ class Sample:
     def _design(self, name: Any, candidate: Design) -> Fit:
         design = candidate.values
         parts, n = 1 + self.is_complex, int(self.seen.sum())
-        arguments = (
-            design,
-            np.array([self.y, np.where(self.seen, 1, np.nan)]),
-            None,
-            False,
-            candidate.precision,
-        )
-        path = core.regression(*arguments, np.array([self.precision]), [design.shape[1]], (1, None))
+        y = np.array([self.y, np.where(self.seen, 1, np.nan)])
+        given = {
+            "columns": design,
+            "column_precision": candidate.precision,
+            "y": y,
+            "intercept": False,
+        }
+        ends = np.array([design.shape[1]], np.intp)
+        path = core.select_regression(ends=ends, precision=np.array([[self.precision]]), **given)
         rank = design.shape[1] - path["dependent"].shape[1]
-        fits = core.regression_fit(*arguments, 0, (1, None))
+        fits = core.fit_regression(correlation=0.0, **given)
         coefficients = fits["coefficients"][0]
         fitted = design @ coefficients
         log_variance = self.log_rss(fitted) - np.log(n * parts)
@@ -168,13 +169,15 @@ class Sample:
                 _stacked(predict(parameters)[self.seen], self.is_complex) / self.unit - self.values
             )
 
+        unit = unit_of(curve.x)
+        function = curve.function if unit is None else partial(in_unit_of_x, curve.function, unit)
         parameters, n, count = curve.start, len(self.values), len(curve.start)
         if count >= n:
             raise ValueError(f"it has {count} parameters for {n} values")
         if count == 0:
             return self._gaussian(
                 name,
-                curve.function,
+                function,
                 parameters,
                 parameters,
                 predict(parameters).copy(),
@@ -221,7 +224,7 @@ class Sample:
             errors, determinant = _errors_and_determinant(np.eye(count) + curvature, steps)
         return self._gaussian(
             name,
-            curve.function,
+            function,
             parameters,
             errors,
             predict(parameters).copy(),

@@ -1,8 +1,8 @@
-"""The `compare` call, and its default rule."""
+"""The `compare` call."""
 
 from __future__ import annotations
 
-from collections.abc import Iterator, Mapping
+from collections.abc import Mapping
 from contextlib import suppress
 from typing import Any
 
@@ -12,7 +12,7 @@ from numpy.typing import ArrayLike
 from .._input.arrays import EPSILON, Array
 from .._input.batch import (
     Data,
-    Layout,
+    check_design,
     check_samples,
     read_design,
     screen_series,
@@ -22,149 +22,11 @@ from .._input.batch import (
 from .._input.clock import read_clock
 from .._input.containers import labels_of, real
 from .._input.labels import column_names
-from .._input.options import listed
-from .._problem import Common, Doubt, Outcome, Problem, Rows, common_options, series_evidence
-from .._selection import Selection, select
-from ..criteria import Criterion, Evidence
-from .candidates import ComparedModel, Curve, Design, Likelihood
-from .fitting import Fit, Sample
-
-
-def _log_bayes_factor(log_ratio: float, added: int, spare: int) -> float:
-    """Zellner and Siow's, for `added` parameters that scale the residual energy by e^log_ratio."""
-    if added <= 0:
-        return -spare / 2 * log_ratio
-    step = min(0.25, 0.7 / np.sqrt(added))
-    log_g = np.arange(-6, max(-log_ratio, 0) + np.log(spare) + 30, step)
-    terms = (spare - added) / 2 * np.logaddexp(0, log_g) - spare / 2 * np.logaddexp(
-        0, log_g + log_ratio
-    )
-    terms += (np.log(spare / (2 * np.pi)) - log_g - spare * np.exp(-log_g)) / 2
-    return float(np.logaddexp.reduce(terms) + np.log(step))
-
-
-def _default_scores(fits: list[Fit], sample: Sample) -> list[float]:
-    """Negative log marginal likelihoods, under priors that take their scale from the data."""
-    n, parts = len(sample.values), 1 + sample.is_complex
-    if any(np.isnan(fit.log_rss) for fit in fits):
-        return [fit.n_parameters / 2 * np.log(n / parts) - fit.model.log_likelihood for fit in fits]
-    of_zero = sample.log_rss(0)
-    base = n / 2 * (np.log(2 * np.pi / n) + of_zero + 1)
-    # Where every model can move its level, they are compared on what they add to a constant, and
-    # an offset in the data changes nothing.
-    if all(fit.has_constant or fit.n_parameters == 1 for fit in fits):
-        of_mean = sample.log_rss(sample.unit * np.mean(sample.y[sample.seen] / sample.unit))
-        level = base - _log_bayes_factor(of_mean - of_zero, parts, n)
-        return [
-            level
-            - _log_bayes_factor(fit.log_rss - of_mean, fit.n_parameters - 1 - parts, n - parts)
-            if fit.has_constant
-            else base - _log_bayes_factor(fit.log_rss - of_zero, 0, n)
-            for fit in fits
-        ]
-    return [
-        base - _log_bayes_factor(fit.log_rss - of_zero, fit.n_parameters - 1, n) for fit in fits
-    ]
-
-
-def _fit_rows(
-    y: Array, candidates: dict[Any, Any], precision: Array, unit: Any, run: tuple[int, Any]
-) -> Rows:
-    shape = len(y), len(candidates)
-    rows: Rows = {name: np.zeros(shape) for name in ("n_parameters", "log_determinant")}
-    rows |= {"log_likelihood": np.full(shape, -np.inf), "scores": np.full(shape, np.inf)}
-    rows |= {"models": np.empty(shape, object), "n_samples": np.isfinite(y).sum(1)}
-    for row, values in enumerate(y):
-        sample, fits = Sample(values, precision[row % len(precision)], unit), {}
-        for place, (name, candidate) in enumerate(candidates.items()):
-            try:
-                fit = fits[place] = sample.fit(name, candidate)
-            except ImportError:
-                raise
-            except Exception as error:  # the user's own function may raise anything
-                rows["models"][row, place] = f"{name!r} ({type(error).__name__}: {error})"
-                continue
-            rows["models"][row, place], rows["log_likelihood"][row, place] = (
-                fit.model,
-                fit.model.log_likelihood,
-            )
-            rows["n_parameters"][row, place], rows["log_determinant"][row, place] = (
-                fit.n_parameters,
-                fit.log_determinant,
-            )
-        if not fits:
-            raise ValueError(
-                f"none of the candidates could be fitted: {listed(rows['models'][row])}; check "
-                "them, and their start."
-            )
-        rows["scores"][row, list(fits)] = _default_scores(list(fits.values()), sample)
-        if run[1] is not None:
-            run[1](row + 1)
-    return rows | {"map_penalty": rows["log_determinant"] / 2}
-
-
-class CompareProblem(Problem):
-    family = "compare"
-
-    def __init__(
-        self,
-        common: Common,
-        layout: Layout,
-        data: Rows,
-        candidates: dict[Any, Any],
-        prior: Array,
-        unit: Any,
-    ) -> None:
-        super().__init__(common, layout, data, len(candidates) - 1, f"{len(candidates)} candidates")
-        self.candidate_names, self.prior = tuple(candidates), prior
-        # Everything is fitted now, so that the result need not keep the user's functions.
-        self.cached("fits", _fit_rows, self.data["y"], candidates, self.data["precision"], unit)
-
-    def decide(self, criterion: str, scores: Array, first: int = 0) -> Outcome:
-        outcome = super().decide(criterion, scores + self.prior, first)
-        if np.isinf(
-            self.work["fits"]["log_likelihood"][np.arange(len(scores)), outcome.order]
-        ).any():
-            raise ValueError(
-                "no candidate between min_order and max_order could be fitted; try another start."
-            )
-        return outcome
-
-    def evidence(self, criterion: str) -> Evidence:
-        return series_evidence(self.work["fits"], 0, self.data["y"].dtype.kind == "c")
-
-    def own_outcome(self, criterion: str) -> Outcome:
-        return self.decide(criterion, self.work["fits"]["scores"])
-
-    def model(self, criterion: str, order: int) -> ComparedModel:
-        model: ComparedModel | str = self.work["fits"]["models"][0, order]
-        if isinstance(model, str):
-            raise ValueError(f"candidate {model} could not be fitted; try another start.")
-        return model
-
-    def doubts(self, outcome: Outcome) -> Iterator[Doubt]:
-        fits = self.work["fits"]
-        failed, flat = fits["log_likelihood"] == -np.inf, np.isnan(fits["log_determinant"])
-        yield from self.cap_doubts(outcome, self.limit)
-        yield Doubt(
-            "fit_failed",
-            failed.any(1),
-            lambda row: (
-                f"Candidate {listed(fits['models'][row, failed[row]])} could not be fitted, and "
-                "took no part; try another start."
-            ),
-        )
-        if outcome.criterion.startswith("map"):
-            names = np.array([repr(name) for name in self.candidate_names])
-            yield Doubt(
-                "singular_information",
-                flat.any(1),
-                lambda row: (
-                    "The data does not determine every parameter of "
-                    f"{listed(names[flat[row]])}, "
-                    "so eq. 14 is undefined there; simplify it, or use criterion='auto'."
-                ),
-            )
+from .._result.problem import common_options
+from .._result.selection import Selection, select
+from ..criteria import Criterion
+from .model import Curve, Design, Likelihood
+from .problem import CompareProblem, Setup, fit_rows
 
 
 def _prior_cost(prior: Any, names: list[Any]) -> Array:
@@ -194,7 +56,8 @@ def _pair_with_x(name: str, x: Any, data: Data) -> None:
         check_samples(name, data.values.shape[1], labels_of(part), data)
         with suppress(TypeError, ValueError):  # nor need it hold numbers
             numbers = read_clock(part, None, name)[0]
-            data.values[:, np.isnan(numbers).reshape(len(numbers), -1).any(1)] = np.nan
+            if numbers.size == len(numbers):  # of several columns, the function may read only some
+                data.values[:, np.isnan(numbers.ravel())] = np.nan
 
 
 def compare(
@@ -259,7 +122,7 @@ def compare(
     }
     data = series(y, axis, next((design.values for design in designs.values()), None))
     for name, design in designs.items():
-        check_samples(f"candidates[{name!r}]", len(design.values), design.samples, data)
+        check_design(f"candidates[{name!r}]", design, data)
         data.values[:, np.isnan(design.values).any(1)] = np.nan
     for name, curve in candidates.items():
         if isinstance(curve, Curve):
@@ -281,8 +144,11 @@ def compare(
             models[name] = Design(
                 design.values.astype(kind), design.precision, names, design.held.unit
             )
-    rows = {"y": data.values.astype(kind), "precision": data.precision}
-    prior_cost = _prior_cost(prior, list(models))
-    return select(
-        CompareProblem(common, layout, rows, models, prior_cost, data.held.unit), criterion
+    rows = {"y": data.values.astype(kind), "precision": data.precision[:, None]}
+    setup = Setup(np.fromiter(models, object), _prior_cost(prior, list(models)))
+    problem = CompareProblem(
+        common, layout, rows, len(models) - 1, f"{len(models)} candidates", setup
     )
+    # Everything is fitted now, so that the result need not keep the user's functions.
+    problem.cached("fits", fit_rows, models=models, unit=data.held.unit, **problem.data)
+    return select(problem, criterion)

@@ -13,6 +13,7 @@ Array = NDArray[Any]
 EPSILON = float(np.finfo(float).eps)
 _REAL, _COMPLEX = np.dtype(float), np.dtype(complex)
 _MOST_ENTRIES = 2**31
+HOLDS_INFINITY = "holds infinity; pass finite numbers, with NaN for missing ones"
 
 
 def frozen(values: Array) -> Array:
@@ -35,7 +36,7 @@ def unit_of(values: Any) -> Any:
 def converted(values: Array, unit: Any, wanted: Any, name: str) -> Array:
     try:
         return unwrapped((values * unit).to(wanted), name)
-    except (TypeError, ValueError):
+    except (AttributeError, TypeError, ValueError):
         raise ValueError(f"{name} has the unit '{unit}'; pass it in units of '{wanted}'.") from None
 
 

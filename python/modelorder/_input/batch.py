@@ -7,8 +7,8 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from .arrays import Array
-from .containers import read, read_real
+from .arrays import HOLDS_INFINITY, Array
+from .containers import read, read_dates, read_real
 from .held import Held, Labels, places_of
 from .labels import check_rows
 from .options import choice, integer
@@ -74,6 +74,25 @@ def _sample_axis(held: Held, axis: Any, name: str) -> int | None:
     return int(axis) % n_axes
 
 
+def _unless_hinted(held: Held, axis: int, name: str) -> int:
+    """The usual axis of the samples, unless only another has dates."""
+    if held.hinted_axes and axis not in held.hinted_axes:
+        raise ValueError(
+            f"{name} has dates along {held.dims[held.hinted_axes[0]]!r}, which may or may not run "
+            "over the samples; name the dimension that does with axis=."
+        )
+    return axis
+
+
+def without_durations(held: Held, name: str) -> Held:
+    """Refuses a table's column of durations, which is as likely a variable as a time axis."""
+    if held.time_column is not None and held.labels[0].times.kind == "durations":
+        raise TypeError(
+            f"column {held.time_column!r} of {name} holds durations; convert it to numbers."
+        )
+    return held
+
+
 def _guess_axis(shape: tuple[int, ...], length: int | None) -> int:
     if length is not None and length != shape[-1] and shape.count(length) == 1:
         return shape.index(length)
@@ -114,7 +133,7 @@ def series(y: Any, axis: Any, paired: Any = None, longest: int = _LONGEST) -> Da
         )
     along = 0 if values.ndim == 1 and axis is None else _sample_axis(held, axis, "y")
     if along is None:
-        along = _guess_axis(values.shape, length_hint(paired) or None)
+        along = _unless_hinted(held, _guess_axis(values.shape, length_hint(paired) or None), "y")
     shape = values.shape[:along] + values.shape[along + 1 :]
     if axis is None and along == 0 and shape == (1,):
         shape = ()
@@ -137,7 +156,7 @@ def tables(x: Any, axis: Any, name: str, widest: int) -> Data:
             "column for each channel, or a batch of such tables."
         )
     along = _sample_axis(held, axis, name)
-    along = last - 1 if along is None else along
+    along = _unless_hinted(held, last - 1, name) if along is None else along
     if along != last - 1:
         values = np.moveaxis(values, along, -2)
     return Data(
@@ -161,7 +180,7 @@ def read_design(values: Any, name: str) -> Data:
         )
     if np.isinf(matrix).any():
         raise ValueError(f"{name} {HOLDS_INFINITY}.")
-    along = int(held.sample_axes == (1,))
+    along = int(bool(held.dims) and held.sample_axes == (1,) and "time" in held.dims)
     columns = held.along(1 - along).keys if matrix.ndim == 2 else None
     matrix = matrix.T if along else matrix.reshape(len(matrix), -1)
     return Data(matrix, Layout(), held, along, _precision(held, along), columns)
@@ -178,6 +197,16 @@ def check_samples(name: str, length: int, labels: Labels, data: Data) -> None:
         check_rows(name, labels, data.samples)
 
 
+def check_design(name: str, design: Data, data: Data) -> None:
+    """As `check_samples`. A date column labels the rows only if y has dates to pair them with."""
+    column, (keys, times, _) = design.held.time_column, data.samples
+    if column is not None and times is None and (keys is None or not read_dates(keys, "y")):
+        raise TypeError(
+            f"column {column!r} of {name} holds times; drop it, or convert it to numbers."
+        )
+    check_samples(name, len(design.values), design.samples, data)
+
+
 def _like_y(sigma: Held, data: Data) -> Array:
     """A sigma for every entry of y, arranged as its rows are."""
     y, values, labels = data.held, sigma.values, sigma.labels
@@ -191,15 +220,20 @@ def _like_y(sigma: Held, data: Data) -> Array:
     for axis, own in enumerate(labels if y.labels else ()):
         if axis == data.axis:
             check_rows("sigma", own, data.samples)
-        elif (keys := y.labels[axis].keys) is not None and (places := places_of(keys, own.keys)):
-            values = np.take(values, places, axis)
+        elif (keys := y.labels[axis].keys) is not None and own.keys is not None:
+            if places := places_of(keys, own.keys):
+                values = np.take(values, places, axis)
+            elif list(keys) != list(own.keys) and set(keys) & set(own.keys):
+                raise ValueError(
+                    "sigma has only some of the columns of y; give it all their names."
+                )
     return _as_rows(values, data.axis)
 
 
-def deviations(sigma: Any, data: Data) -> Array | None:
-    """`sigma` as (1 or rows, samples). A sample whose sigma is missing becomes missing."""
+def deviations(sigma: Any, data: Data, on_invalid: str) -> tuple[Data, Array | None]:
+    """The data, screened and without the samples that lack a sigma; and that as (1 or rows, N)."""
     if sigma is None:
-        return None
+        return data, None
     held = read_real(sigma, "sigma")
     if held.values.ndim > 1 and (
         held.values.shape[1:] != (1,) or data.held.values.shape[1:] == (1,)
@@ -210,20 +244,20 @@ def deviations(sigma: Any, data: Data) -> Array | None:
         check_samples("sigma", length, held.along(0), data)
         values = np.full((1, length), held.values.ravel())
     if values.max() * _LEAST_SIGMA < values.min():
-        return values
+        return data, values
 
     used = np.where(np.isnan(data.values), np.nan, values)
     if (used <= 0).any():
         raise ValueError("sigma must be positive; mark a sample to leave out with NaN.")
     middle = np.maximum(np.isfinite(used).sum(1, keepdims=True) - 1, 0) // 2
     median = np.take_along_axis(np.sort(used), middle, 1)
-    if (used < _LEAST_SIGMA * median).any():
-        raise ValueError(
-            f"sigma has a value below {_LEAST_SIGMA:g} of its median, which would leave the other "
-            "samples to rounding error; raise it to that, which pins the fit as firmly."
-        )
+    fault = (
+        f"has a sigma below {_LEAST_SIGMA:g} of the median, which would leave the other samples to "
+        "rounding error; raise it to that, or mark those that should not count with NaN"
+    )
+    layout = screen(data.layout, {fault: (used < _LEAST_SIGMA * median).any(1)}, on_invalid, "y")
     data.values[~(used / _MOST_SIGMA < median) & np.isfinite(data.values)] = np.nan
-    return values
+    return data._replace(layout=layout), values
 
 
 def screen(layout: Layout, faults: dict[str, Array], on_invalid: str, name: str) -> Layout:
@@ -231,7 +265,6 @@ def screen(layout: Layout, faults: dict[str, Array], on_invalid: str, name: str)
     valid = (
         np.ones(int(np.prod(layout.shape)), bool) if layout.valid is None else layout.valid.copy()
     )
-    analysed = np.flatnonzero(valid)
     for reason, rows in faults.items():
         if on_invalid == "raise" and rows.any():
             if not layout.shape:
@@ -240,11 +273,8 @@ def screen(layout: Layout, faults: dict[str, Array], on_invalid: str, name: str)
                 f"entry {layout.name(int(rows.argmax()))} of the batch {name} {reason}; or pass "
                 'on_invalid="mask" to skip those that cannot be analysed.'
             )
-        valid[analysed[rows]] = False
+        valid[rows] = False
     return layout._replace(valid=valid) if on_invalid == "mask" else layout
-
-
-HOLDS_INFINITY = "holds infinity; pass finite numbers, with NaN for missing ones"
 
 
 def screen_series(data: Data, least: int, on_invalid: str) -> tuple[Layout, int]:

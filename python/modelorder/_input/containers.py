@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections import deque
 from collections.abc import Sequence
 from functools import cache
 from importlib import import_module
@@ -10,13 +11,13 @@ from typing import Any
 
 import numpy as np
 
-from .arrays import Array, as_numbers, unit_of, unwrapped
+from .arrays import HOLDS_INFINITY, Array, as_numbers, unit_of, unwrapped
 from .cubes import axis_labels, is_cube, read_cube
 from .dates import Dates, from_array
 from .held import Held, Labels
 
 _SCALARS = (Number, np.generic, str, type(None))
-_ARRAYS = (np.ndarray, list, tuple, range, *_SCALARS)
+_ARRAYS = (np.ndarray, list, tuple, deque, range, *_SCALARS)
 
 
 @cache
@@ -45,8 +46,8 @@ def read_dates(values: Any, name: str) -> Dates | None:
     values = _in_memory(values.data if is_cube(values) else values)
     if hasattr(type(values), "jd1"):
         return Dates(values.ravel(), "astropy times", values.shape)
-    if _may_be_frame(values) and _frames().is_frame(values):
-        dates: Dates | None = _frames().column_dates(values, name)
+    if _may_be_frame(values) and unit_of(values) is None:
+        dates: Dates | None = _frames().frame_dates(values, name)
         return dates
     if isinstance(values, list | tuple) and values and unit_of(values[0]) is not None:
         return None
@@ -56,7 +57,7 @@ def read_dates(values: Any, name: str) -> Dates | None:
 def labels_of(values: Any) -> Labels:
     """The labels along the first axis, whatever the values are."""
     if is_cube(values) and values.ndim:
-        return axis_labels(values, values.dims[0])[0]
+        return axis_labels(values, values.dims[0])
     return _frames().row_labels(_in_memory(values)) if _may_be_frame(values) else Labels()
 
 
@@ -78,18 +79,36 @@ def _is_plain(items: Sequence[Any]) -> bool:
     )
 
 
+def _common_labels(each: Sequence[Labels]) -> Labels:
+    first = each[0]
+    if all(hasattr(x.keys, "step") and x.times is None for x in each):
+        return Labels()  # ranges only count
+    if all(same_keys(x.keys, first.keys) and same_keys(x.times, first.times) for x in each):
+        return first
+    doubt = "holds items that are labelled differently; align them, or pass their bare values"
+    return first._replace(doubt=doubt)
+
+
 def _read_items(items: Sequence[Any], name: str) -> Held:
     parts = [read(item, name) for item in items]
     unit = next((part.unit for part in parts if part.unit is not None), None)
-    labels = next((part.labels for part in parts if part.labels), ())
-    values = unwrapped([part.in_unit(unit, name) for part in parts], name)
-    for ours, theirs in (pair for part in parts for pair in zip(part.labels, labels, strict=False)):
-        if not all(map(same_keys, ours, theirs)):
-            raise ValueError(
-                f"the items of {name} are labelled differently; join them into one data frame."
-            )
+    try:
+        arrays = [part.in_unit(unit, name) for part in parts]
+    except ValueError:
+        if parts[0].values.ndim == 0:
+            raise
+        arrays, unit = [part.values for part in parts], None  # each is a quantity of its own
+    values = unwrapped(arrays, name)
+    labels = [
+        _common_labels(each)
+        for each in zip(*(part.labels for part in parts if part.labels), strict=True)
+    ]
+    if labels and labels[-1].doubt and np.asarray(labels[-1].keys).dtype.kind == "O":
+        raise ValueError(
+            f"{name} {labels[-1].doubt}."
+        )  # columns of other names, or in another order
     precision = max(np.max(part.precision) for part in parts)
-    return Held(values, precision, unit, labels and (Labels(), *labels), (1,) * bool(labels))
+    return Held(values, precision, unit, (Labels(), *labels) if labels else ())
 
 
 def read(values: Any, name: str, columns: Sequence[Any] | None = None) -> Held:
@@ -101,7 +120,7 @@ def read(values: Any, name: str, columns: Sequence[Any] | None = None) -> Held:
         return Held(*as_numbers(values, name))
     if is_cube(values):
         return read_cube(values, name)
-    if isinstance(values, list | tuple) and not _is_plain(values):
+    if isinstance(values, list | tuple | deque) and not _is_plain(values):
         return _read_items(values, name)
     values = _in_memory(values)
     held = _frames().read_frame(values, name, columns) if _may_be_frame(values) else None
@@ -114,7 +133,7 @@ def read_real(values: Any, name: str) -> Held:
     if held.values.dtype.kind == "c":
         raise TypeError(f"{name} is complex; pass real numbers.")
     if np.isinf(held.values).any():
-        raise ValueError(f"{name} holds infinity; pass finite numbers, with NaN for missing ones.")
+        raise ValueError(f"{name} {HOLDS_INFINITY}.")
     return held
 
 

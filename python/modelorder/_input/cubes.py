@@ -6,8 +6,8 @@ from typing import Any
 
 import numpy as np
 
-from .arrays import as_numbers, unit_of, unwrapped
-from .dates import is_date
+from .arrays import Array, as_numbers, unit_of, unwrapped
+from .dates import is_date, is_like_a_time
 from .held import Held, Labels
 
 # How plainly a coordinate is time.
@@ -26,32 +26,60 @@ def _plainness(coordinate: Any) -> int:
     return {"M": _DATES, "m": _DURATIONS}.get(coordinate.dtype.kind, _NOT_TIME)
 
 
-def axis_labels(cube: Any, dim: Any) -> tuple[Labels, int]:
-    """The labels along one dimension, and how plainly it is time."""
+def _seems_uneven_time(values: Array) -> bool:
+    """Whether a coordinate that says nothing of time would still be misread as sample order."""
+    if values.dtype.kind not in "fiu":
+        return values.size > 0 and is_like_a_time(values.flat[0])
+    steps = np.diff(values.astype(float))
+    return len(steps) > 1 and 0 < steps.min() < 0.9 * steps.max()
+
+
+def axis_labels(cube: Any, dim: Any) -> Labels:
     index = cube.indexes.get(dim)
-    timed = {key: level for key, each in cube.coords.items() if (level := _plainness(each))}
+    kind = None if index is None else index.dtype.kind
+    if (
+        kind == "f"
+        or getattr(index, "nlevels", 1) > 1
+        or (kind in ("M", "m", "O") and _plainness(cube[dim]))
+    ):
+        return Labels(index)
+    others = [each for key, each in cube.coords.items() if key != dim and dim in each.dims]
     # A coordinate of several axes, such as a forecast's valid time, yields to any of one.
-    simple = {key: level for key, level in timed.items() if cube[key].ndim == 1}
-    own = {key: level for key, level in (simple or timed).items() if dim in cube[key].dims}
-    level = _NAMED_TIME if str(dim).lower() == "time" else max(own.values(), default=_NOT_TIME)
-    is_plain = index is not None and (index.dtype.kind not in "iu" or len(own) == 1)
-    if not own or (dim in own and is_plain) or getattr(index, "nlevels", 1) > 1:
-        return Labels(index), level
-    own.pop(dim, None)
-    rivals = [cube[key].data for key in own if own[key] == max(own.values())]
-    # Rivals that are equally likely stay together, as a table that no selector takes for times.
-    return Labels(index, rivals[0] if len(rivals) == 1 else np.empty((0, len(rivals)))), level
+    level = max(
+        ((each.ndim == 1, _plainness(each)) for each in others if _plainness(each)), default=None
+    )
+    rivals = [each for each in others if (each.ndim == 1, _plainness(each)) == level]
+    if len(rivals) == 1 == rivals[0].ndim:
+        return Labels(index, rivals[0].data)
+    if index is None:
+        rivals += [each for each in others if each.ndim == 1 and _seems_uneven_time(each.values)]
+    names = sorted({str(each.name) for each in rivals})
+    doubt = f"has no one time coordinate among {names}; swap_dims to one of them, or drop them"
+    return Labels(index, doubt=doubt if names else "")
 
 
 def read_cube(cube: Any, name: str) -> Held:
     values, precision = as_numbers(unwrapped(cube.data, name), name)
     # These attributes remain only on a netCDF variable that was not decoded.
     for mark in cube.attrs.keys() & {"_FillValue", "missing_value"}:
-        values = np.where(np.isin(values, np.asarray(cube.attrs[mark], cube.dtype)), np.nan, values)
-    found = [axis_labels(cube, dim) for dim in cube.dims]
-    labels, levels = tuple(each for each, _ in found), [level for _, level in found]
+        values = np.where(
+            np.isin(values, np.asarray(cube.attrs[mark], np.result_type(cube.dtype, "f2"))),
+            np.nan,
+            values,
+        )
+    labels = tuple(axis_labels(cube, dim) for dim in cube.dims)
+    timed: dict[str, int] = {}
+    for coordinate in (each for each in cube.coords.values() if each.ndim == 1):
+        if coordinate.name in coordinate.dims or _plainness(coordinate) == _NAMED_TIME:
+            timed[coordinate.dims[0]] = max(
+                _plainness(coordinate), timed.get(coordinate.dims[0], 0)
+            )
+    levels = [_NAMED_TIME if str(dim).lower() == "time" else timed.get(dim, 0) for dim in cube.dims]
     axes = [axis for axis, level in enumerate(levels) if level and level == max(levels)]
     if not axes:  # an axis of names holds no samples
-        rest = [i for i, (keys, _) in enumerate(labels) if keys is None or keys.dtype.kind != "O"]
+        rest = [
+            i for i, each in enumerate(labels) if each.keys is None or each.keys.dtype.kind != "O"
+        ]
         axes = rest if len(rest) == 1 else []
-    return Held(values, precision, unit_of(cube.data), labels, tuple(axes), cube.dims)
+    hinted = tuple(axis for axis, each in enumerate(labels) if each.times is not None)
+    return Held(values, precision, unit_of(cube.data), labels, tuple(axes), cube.dims, hinted)

@@ -18,6 +18,10 @@ _MODEL_YEARS = {
 }  # fmt: skip
 _TICKS = {"ms": 10**3, "us": 10**6, "ns": 10**9, "ps": 10**12, "fs": 10**15, "as": 10**18}
 _ATTOSECONDS = _TICKS["as"]
+_LIKE_A_TIME = (
+    r"(?i)^[-+.\s]*\d|\bq[1-4]\b|\b(jan(uary)?|feb(ruary)?|mar(ch)?|apr(il)?|may|june?|july?"
+    r"|aug(ust)?|sept?(ember)?|oct(ober)?|nov(ember)?|dec(ember)?)[\W_]*\d"
+)
 _ISO = r"(\d{4}-\d\d(?:-\d\d(?:[T ]\d\d(?::\d\d){0,2}(?:\.\d+)?)?)?) ?(Z|[+-]\d\d(?::?\d\d)?)?"
 
 
@@ -112,8 +116,12 @@ class Dates(NamedTuple):
             if on_wall:
                 return index.tz_localize(self.zone, True, "shift_forward")[0]
             return index.tz_localize("UTC").tz_convert(self.zone)[0]
-        zone = self.zone if on_wall else datetime.timezone.utc
-        return stamp.astype("M8[us]").item().replace(tzinfo=zone).astimezone(self.zone)
+        naive = stamp.astype("M8[us]").item()
+        if on_wall and hasattr(self.zone, "localize"):  # pytz, whose zones each hold one offset
+            return self.zone.localize(naive)
+        return naive.replace(tzinfo=self.zone if on_wall else datetime.timezone.utc).astimezone(
+            self.zone
+        )
 
     def month_starts(self, counts: Array) -> Array:
         """Seconds from this origin to the start of each month, where its own is month 0."""
@@ -146,18 +154,23 @@ def is_date(item: Any) -> bool:
     return isinstance(item, kinds) or hasattr(item, "calendar") or hasattr(item, "asfreq")
 
 
+def is_like_a_time(item: Any) -> bool:
+    """Whether this is text that seems to hold a date or a number, and not a name."""
+    return isinstance(item, str) and bool(re.search(_LIKE_A_TIME, item))
+
+
 def _stamp(item: Any) -> tuple[Any, Any]:
     """One date in NumPy's form and in UTC, and its zone."""
     if isinstance(item, str):
         if not (match := re.fullmatch(_ISO, item.strip())):
             raise ValueError(item)
+        # NumPy would take nine decimals for nanoseconds, whose range is too short for some years.
+        text = match[1] if 1678 <= int(match[1][:4]) <= 2261 else match[1][:26]
         if not match[2]:
-            return np.datetime64(match[1]), None
+            return np.datetime64(text), None
         digits = match[2].strip("Z+-").replace(":", "").ljust(4, "0")
         shift = np.timedelta64(60 * int(digits[:2]) + int(digits[2:]), "m")
-        return np.datetime64(match[1]) + (
-            shift if "-" in match[2] else -shift
-        ), datetime.timezone.utc
+        return np.datetime64(text) + (shift if "-" in match[2] else -shift), datetime.timezone.utc
     zone = getattr(item, "tzinfo", None)
     if hasattr(item, "asfreq"):
         return np.datetime64(item.asfreq("us", "start").ordinal, "us"), None
@@ -193,6 +206,8 @@ def from_array(values: Array, name: str) -> Dates | None:
             f"{name} mixes kinds of time; give every date a time zone or none, and no durations."
         )
     known = np.array(each)
+    if (abs(_split(known)[0] - np.array(each, f"{known.dtype.kind}8[s]").view("i8")) > 1).any():
+        known = np.array(each, f"{known.dtype.kind}8[us]")  # nanoseconds reach only 292 years
     stamps = np.full(len(items), "NaT", known.dtype)
     stamps[places] = known
     return from_stamps(stamps.reshape(values.shape), zones[0])

@@ -13,6 +13,7 @@ class Labels(NamedTuple):
 
     keys: Any = None
     times: Any = None  # a date column, or a time coordinate, that is not the index
+    doubt: str = ""  # why the times cannot be told, for whoever needs them
 
 
 class Held(NamedTuple):
@@ -22,6 +23,8 @@ class Held(NamedTuple):
     labels: tuple[Labels, ...] = ()  # of each axis; empty for a bare array
     sample_axes: tuple[int, ...] = ()  # those that the container marks as running over samples
     dims: tuple[Any, ...] = ()
+    hinted_axes: tuple[int, ...] = ()  # those with dates that may only describe them
+    time_column: Any = None  # the name of a frame's
 
     def along(self, axis: int) -> Labels:
         return self.labels[axis] if self.labels else Labels()

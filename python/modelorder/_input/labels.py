@@ -10,30 +10,41 @@ import numpy as np
 
 from .arrays import Array
 from .containers import read, read_dates, same_keys
+from .dates import Dates
 from .held import Labels, places_of
 from .options import listed
 
 
 def _only_counts(keys: Any) -> bool:
     """Whether these are the labels that a frame gets when it is given none."""
-    values = np.asarray(keys)
+    values = np.asarray(None if isinstance(keys, Dates) else keys)
     return values.dtype.kind in "iu" and bool((values == np.arange(len(values))).all())
 
 
-def _disagree(ours: Any, theirs: Any) -> bool:
-    if ours is None or theirs is None or (hasattr(ours, "nlevels") and ours.equals(theirs)):
-        return False
-    mine, other = read_dates(ours, "an index"), read_dates(theirs, "an index")
-    if mine or other:
-        return bool(mine and other) and not same_keys(mine, other)
-    if np.ndim(ours) > 1 or np.ndim(theirs) > 1 or same_keys(ours, theirs):
-        return False
-    return not (_only_counts(ours) or _only_counts(theirs)) or set(ours) == set(theirs)
+def _agree(ours: Labels, theirs: Labels) -> bool:
+    if (
+        ours.times is theirs.times is None
+        and hasattr(ours.keys, "nlevels")
+        and ours.keys.equals(theirs.keys)
+    ):
+        return True
+    mine, other = ([x for x in (each.keys, each.times) if x is not None] for each in (ours, theirs))
+    dated = [
+        [dates for x in each if (dates := read_dates(x, "an index"))] for each in (mine, other)
+    ]
+    if all(dated):
+        return all(same_keys(*pair) for pair in product(*dated))
+    if any(same_keys(*pair) for pair in product(mine, other)):
+        return True
+    if all(map(_only_counts, mine)) or all(map(_only_counts, other)):
+        # A default index is no label, unless the other is a shuffle of it.
+        return ours.keys is None or theirs.keys is None or set(ours.keys) != set(theirs.keys)
+    return False
 
 
 def check_rows(name: str, labels: Labels, of_y: Labels) -> None:
     """Refuses rows whose labels differ from those of y, which has as many."""
-    if any(_disagree(ours, theirs) for ours, theirs in product(labels, of_y)):
+    if not _agree(labels, of_y):
         raise ValueError(
             f"the rows of {name} are labelled otherwise than those of y; align them, as with "
             f"{name}.reindex(y.index), or pass {name}.to_numpy() to pair them by position."
@@ -58,13 +69,21 @@ def matched_columns(table: Any, name: str, names: Sequence[Any], unit: Any) -> A
             if places is not None and (values.ndim > 1 or not _only_counts(names)):
                 values = np.moveaxis(values, axis, -1)
                 return values if places == list(range(values.shape[-1])) else values[..., places]
+    if (
+        held.dims
+        and held.sample_axes == (values.ndim - 1,)
+        and values.ndim > 1
+        and (values.shape[-2] == len(names) or held.dims[-1] == "time")
+    ):
+        return values.swapaxes(-1, -2)
     keys = held.labels[-1].keys
     is_row = values.ndim > 1 or (keys is not None and any(key in names for key in keys[:1]))
     if keys is None or not is_row or _only_counts(keys) or _only_counts(names):
         return values
     if list(keys[: len(names)]) == list(names):
         return values
+    lacking = listed([repr(key) for key in names if key not in set(keys)])
     raise ValueError(
-        f"{name} lacks the columns [{listed([repr(key) for key in names if key not in keys])}], or "
-        f"repeats one; rename them, or pass {name}.to_numpy() to take them by position."
+        f"{name} lacks the columns [{lacking}], or repeats one; rename them, or pass "
+        f"{name}.to_numpy() to take them by position."
     )

@@ -11,6 +11,9 @@ from typing import Any
 
 import numpy as np
 
+HIGHEST_TREND = 8
+NOISES = ("auto", "white", "colored")
+
 
 def integer(name: str, value: Any, least: int) -> int:
     if type(value) is not int and not isinstance(value, np.integer):
@@ -61,7 +64,7 @@ def trend_degree(trend: Any, highest: int) -> int | None:
         if trend == "auto":
             return None
         raise ValueError(f"trend={trend!r} is not known; use 'auto', None or a degree such as 1.")
-    if integer("trend", trend, 0) > highest:
+    if integer("trend", trend, 0) > (highest := min(highest, HIGHEST_TREND)):
         raise ValueError(f"trend={trend} is too high for this record; use at most {highest}.")
     return int(trend)
 

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import re
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -11,7 +10,7 @@ from .arrays import EPSILON, Array, is_missing, unit_of, unwrapped
 from .batch import Data, check_samples
 from .clock import SECONDS, Clock, read_clock
 from .containers import labels_of, read_dates
-from .dates import DAY
+from .dates import DAY, is_like_a_time
 from .options import choice, number
 
 # In steps. Times this near a grid are on it; those merely near it still have its Nyquist limit.
@@ -21,10 +20,8 @@ _OWN_CELL = 0.25
 _LEAST_FILLED, _BURSTS = 0.01, 1e-4
 # Weekdays with no samples are days off, if chance would leave them empty this rarely.
 _CHANCE_WEEK = 0.01
-_LIKE_A_TIME = (
-    r"(?i)^[-+.\d\s]+$|\d[-/.: ,qwm]+\d|\bq[1-4]\b"
-    r"|\b(jan|feb|mar|apr|may|jun|jul|aug|sep|oct|nov|dec)[a-z]*\W*\d"
-)
+# So is one that has at most this share of the samples of the fullest, as for a special session.
+_ODD_DAYS = 0.1
 
 
 class Axis(NamedTuple):
@@ -91,7 +88,7 @@ def _index_times(index: Any, of: str) -> Any:
     if values.dtype.kind in "OU":
         items = [item for item in values if not is_missing(item)]
         if all(isinstance(item, str) for item in items):
-            if not any(re.search(_LIKE_A_TIME, item) for item in items[:1] + items[-1:]):
+            if not any(is_like_a_time(item) for item in items[:1] + items[-1:]):
                 return None
         elif all(isinstance(item, int | np.integer) for item in items):
             values = np.array(items)
@@ -118,14 +115,13 @@ def read_times(
     data: Data, times: Any, time_unit: Any, name: str, of: str = "y"
 ) -> tuple[Array | None, Clock, float]:
     """Each sample's time, from `times` or else the labels; their clock; and their precision."""
-    unit = None if time_unit == "s" else choice("time_unit", time_unit, list(SECONDS))
+    unit = None if time_unit is None else choice("time_unit", time_unit, list(SECONDS))
     labels = labels_of(times)
     if times is None:
-        times, name = data.samples.times, f"the time coordinate of {of}"
-        if times is None:
-            times, name = _index_times(data.samples.keys, of), f"the index of {of}"
-        elif len(times.shape) > 1:
-            raise ValueError(f"{of} has no single time for each sample; keep one time coordinate.")
+        if data.samples.doubt:
+            raise ValueError(f"{of} {data.samples.doubt}.")
+        times, name = data.samples.times, f"the times of {of}"
+        times = _index_times(data.samples.keys, of) if times is None else times
     values, clock, precision = None, Clock(), EPSILON
     if times is not None:
         values, clock, precision = read_clock(times, unit, name)
@@ -133,7 +129,7 @@ def read_times(
             raise ValueError(f"{name} has shape {values.shape}; pass one value for each sample.")
         check_samples(name, len(values), labels, data)
         values = values.flatten()
-    if unit is not None and clock.unit is None:
+    if unit not in (None, "s") and clock.unit is None:
         raise ValueError(
             f"time_unit={unit!r} applies to dates and durations; omit it, or convert the times "
             "with pandas.to_datetime."
@@ -164,10 +160,10 @@ def _rate_axis(fs: Any) -> Axis:
 
 
 def time_axis(
-    data: Data, t: Any = None, fs: Any = None, time_unit: Any = "s", of: str = "y"
+    data: Data, t: Any = None, fs: Any = None, time_unit: Any = None, of: str = "y"
 ) -> Axis:
     times = None
-    if t is not None or time_unit != "s" or data.is_labelled:
+    if t is not None or time_unit is not None or data.is_labelled:
         times, clock, precision = read_times(data, t, time_unit, "t", of)
     if times is None:
         return Axis() if fs is None else _rate_axis(fs)
@@ -187,9 +183,14 @@ def time_axis(
         )
     start, offsets = float(times[0]), times - times[0]
     step, cells, stray = _find_grid(offsets)
-    rounding = precision * max(-start, times[-1]) / step
-    if stray < max(_ON_GRID, min(rounding, _OWN_CELL)):
-        complete = cells[-1] == len(cells) - 1 and bool((cells[1:] > cells[:-1]).all())
+    rounding = precision * max(-start, times[-1])
+    complete = stray < _OWN_CELL and bool((np.diff(cells) == 1).all())
+    if rounding / 2 > _OWN_CELL * offsets[-1] / len(offsets) and not complete:
+        raise ValueError(
+            f"the times of {of} are so large that they are rounded by much of a step; count them "
+            "from the first sample, in double precision, or pass them as dates."
+        )
+    if stray < max(_ON_GRID, min(rounding / step, _OWN_CELL)):
         return Axis(start, step, None if complete else cells, order, True, True, clock, True)
     if stray >= _NEAR_GRID:
         step = float(offsets[-1]) / (len(offsets) - 1)
@@ -212,9 +213,11 @@ def stepped(axis: Axis, of: str = "y") -> Axis:
 
 
 def _working_days(days: Array, first: Any) -> Array:
-    """Counts only the weekdays on which the record has samples, if it plainly skips the others."""
-    worked = np.bincount(days % 7, minlength=7) > 0
-    counts = days // 7 * worked.sum() + np.cumsum(worked)[days % 7] - 1
+    """Leaves out the weekdays that the record plainly skips."""
+    samples = np.bincount(days % 7, minlength=7)
+    is_step = (samples > _ODD_DAYS * samples.max())[np.arange(days[-1] + 1) % 7]
+    is_step[days] = True
+    counts = np.cumsum(is_step)[days] - 1
     # Laplace's rule gives the chance that a working day is missed; any weekday might have been.
     missed, days_off = counts[-1] + 1 - len(days), days[-1] - counts[-1]
     if 7 * ((missed + 1) / (counts[-1] + 3)) ** days_off < _CHANCE_WEEK:

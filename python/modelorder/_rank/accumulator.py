@@ -9,9 +9,11 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from .._input.arrays import Array, as_numbers, frozen
+from .._input.batch import without_durations
 from .._input.containers import read
 from .._input.held import Held
 from .._native import core
+from .._result.problem import first_row
 
 MOST_COLUMNS = 10000
 # Entries converted at a time, so that a memory-mapped file of any type is never loaded whole.
@@ -58,7 +60,9 @@ class Covariance:
         """Adds rows, shape (N, n), or one row, shape (n,). Returns this accumulator."""
         # A memory-mapped file is converted a block at a time.
         is_bare = type(chunk) in (np.ndarray, np.memmap)
-        held = Held(np.asarray(chunk)) if is_bare else read(chunk, "chunk")
+        held = (
+            Held(np.asarray(chunk)) if is_bare else without_durations(read(chunk, "chunk"), "chunk")
+        )
         rows, across = np.atleast_2d(held.values), -1
         if held.sample_axes == (1,):
             rows, across = rows.T, 0
@@ -157,9 +161,7 @@ def _summarised(rows: Array, precision: Any) -> Covariance:
             "chunk holds missing or infinite values; drop those rows, or pass the whole table to "
             "rank."
         )
-    sums = {
-        name: values[0] for name, values in core.scatters(shifted[None], True, (1, None)).items()
-    }
+    sums = first_row(core.scatter_tables(values=shifted[None], center=True, by_rows=False))
     # Rows that are all alike have no size of their own, and must not set the unit of the rest.
     part._unit = float(sums["unit"] if shifted.any() else np.finfo(float).tiny)
     part._offset, part._scatter = sums["mean"] / sums["unit"], sums["sum"]

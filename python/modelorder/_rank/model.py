@@ -12,7 +12,9 @@ from numpy.typing import ArrayLike
 
 from .._input.arrays import Array, frozen
 from .._input.labels import matched_columns
-from .._model import Model
+from .._native import core
+from .._result.model import Model
+from .._result.problem import first_row
 
 _LARGEST_SUBSPACE = 10000
 
@@ -85,24 +87,26 @@ class RankModel(Model):
             )
         return np.asarray(rows - self.mean)
 
-    def _posterior(self, X: ArrayLike) -> tuple[Array, Array, Array]:
-        """Rows in noise deviations, their expected standard scores, and those scores' precision."""
-        rows, loadings = self._centred(X) / self._deviations, self._loadings
-        gaps = np.isnan(rows)
-        precision = np.eye(len(loadings)) + loadings.conj() @ loadings.T
-        if gaps.any():
-            precision = np.eye(len(loadings)) + np.einsum(
-                "aj,...j,bj->...ab", loadings.conj(), ~gaps, loadings, optimize=True
-            )
-        overlaps = np.where(gaps, 0, rows) @ loadings.conj().T
-        return rows, (np.linalg.inv(precision) @ overlaps[..., None])[..., 0], precision
+    def _posterior(self, centred: Array) -> tuple[Array, Array, Array]:
+        """Rows in noise deviations, their expected scores, and ln det of the scores' precision."""
+        kind = np.result_type(centred, self._loadings)
+        rows, loadings = (centred / self._deviations).astype(kind), self._loadings.astype(kind)
+        law = first_row(
+            core.score_factors(rows=rows.reshape(-1, len(self.mean)), loadings=loadings)
+        )
+        shape = rows.shape[:-1]
+        return (
+            rows,
+            law["means"].reshape(*shape, len(loadings)),
+            law["log_determinants"].reshape(shape),
+        )
 
     def _filled(self, X: ArrayLike) -> Array:
         """The centred rows, with each missing cell predicted from the rest of its row."""
         rows = self._centred(X)
         if not (gaps := np.isnan(rows)).any():
             return rows
-        return np.where(gaps, self._posterior(X)[1] @ self._loadings * self._deviations, rows)
+        return np.where(gaps, self._posterior(rows)[1] @ self._loadings * self._deviations, rows)
 
     def transform(self, X: ArrayLike) -> Array:
         """Coordinates on `components`, shape (..., order). Missing cells are predicted first."""
@@ -119,13 +123,13 @@ class RankModel(Model):
 
     def logpdf(self, X: ArrayLike) -> Array:
         """The log density of each row's observed cells, shape (...,)."""
-        rows, scores, precision = self._posterior(X)
+        rows, scores, log_determinants = self._posterior(self._centred(X))
         c = 1.0 if self.components.dtype.kind == "c" else 0.5
         distance = np.nansum(abs(rows - scores @ self._loadings) ** 2, -1) + (abs(scores) ** 2).sum(
             -1
         )
         of_noise = ~np.isnan(rows) @ (np.log(np.pi / c) + 2 * np.log(self._deviations))
-        return np.asarray(-c * (distance + of_noise + np.linalg.slogdet(precision)[1]))
+        return np.asarray(-c * (distance + of_noise + log_determinants))
 
     def _columns(self) -> dict[str, Sequence[Any] | Array]:
         order = len(self.components)
@@ -153,7 +157,7 @@ def _principal(matrix: Array, is_rows: bool, order: int) -> tuple[Array, Array]:
     return values, np.linalg.qr((vectors.conj().T @ matrix).T)[0].T if is_rows else vectors.T
 
 
-def build_model(
+def build_factors(
     matrix: Array,
     is_rows: bool,
     unit: float,

@@ -3,33 +3,23 @@
 from __future__ import annotations
 
 from collections.abc import Iterator, Sequence
+from dataclasses import asdict
 from typing import Any, NamedTuple
 
 import numpy as np
 
 from .._input.arrays import EPSILON, Array
-from .._input.batch import Layout
 from .._input.options import listed
 from .._native import core
-from .._problem import Common, Doubt, Outcome, Problem, Rows
+from .._result.candidates import Candidates
+from .._result.problem import Doubt, Problem, Rows, first_row
 from ..criteria import BYY, EVERYWHERE, Evidence
-from .arrays import as_real
-from .model import RankModel, build_model
-
-# In the order of the core's NoiseChoice, Priors and Form.
-NOISES = ("auto", "white", "diagonal")
-_VARIANTS = ("o", "p", "ph")
-_FORMS = ("repaired", "nearest", "literal")
+from .model import RankModel, build_factors
+from .smoothing import as_real
+from .view import draw_scree
 
 _TESTS = ("tracy-widom", "parallel", "gavish-donoho", "eigenvalue-ratio")
 _BAYESIAN = ("minka", "vb", "byy-o", "byy-p", "byy-ph")
-_RULES = {
-    "minka": core.minka,
-    "vb": core.variational_bayes,
-    "tracy-widom": core.tracy_widom,
-    "gavish-donoho": core.gavish_donoho,
-    "eigenvalue-ratio": core.eigenvalue_ratios,
-}
 # EM fits each order in turn, so by default it stops sooner.
 _EM_CAP, _EM_COLUMNS = 30, 2000
 # Up to this rank, one column more than there are sources is no coincidence.
@@ -38,7 +28,6 @@ _FEW_COLUMNS = 4
 
 class Setup(NamedTuple):
     center: bool
-    precision: Array
     noise: str
     solver: str
     seed: int
@@ -54,85 +43,82 @@ class Setup(NamedTuple):
         return self.noise == "diagonal" or self.solver == "em"
 
 
-def as_covariances(summary: Rows) -> Rows:
-    rows = {name: summary[name] for name in ("covariance", "unit", "mean")}
-    return rows | {"n_rows": summary["n_rows"].astype(float)}
+def as_covariances(sums: Rows, precision: Array) -> Rows:
+    """A problem's data from the sums over its rows, whose own rounding enters them only squared."""
+    return {
+        "values": sums["covariance"],
+        "n_rows": sums["n_rows"].astype(float),
+        "unit": sums["unit"],
+        "mean": sums["mean"],
+        "precision": np.maximum(precision**2, EPSILON),
+    }
 
 
-class RankProblem(Problem):
-    """The data is the tables ``X``; or ``covariance`` with ``n_rows``, ``unit`` and ``mean``."""
+class RankProblem(Problem[Setup]):
+    """The data's ``values`` are tables; or covariances, with ``n_rows``, ``unit`` and ``mean``."""
 
     family = "rank"
+    draw = staticmethod(draw_scree)
     own_criteria = ("auto", *_BAYESIAN, *_TESTS)
     criteria = (*EVERYWHERE, "dnll", *own_criteria[1:])
 
-    def __init__(
-        self, common: Common, layout: Layout, data: Rows, limit: int, size: str, setup: Setup
-    ) -> None:
-        super().__init__(common, layout, data, limit, size)
-        self.setup = setup
-        self._fits: dict[tuple[str, int], RankModel] = {}  # that outlive the rows
-        # Counting empty rows too keeps a default cap from depending on the rest of the batch.
-        self._length = data["X"].shape[1] if "X" in data else setup.n_samples
-        self.parts = 1 + (
-            data["X" if "X" in data else "covariance"].dtype.kind == "c" and not setup.folded
-        )
+    # The criterion, order and model of a fit that has outlived its rows.
+    _kept_fit: tuple[str, int, RankModel] | None = None
 
-    def _need_covariance(self) -> None:
-        if not self.data["covariance"].size:
+    @property
+    def _parts(self) -> int:
+        return 1 + (self.data["values"].dtype.kind == "c" and not self.setup.folded)
+
+    def _values(self) -> Array:
+        if not self.data["values"].size:
             raise ValueError(
                 "an estimator keeps none of its rows, and this needs those of a wide table; call "
                 "rank on the table itself."
             )
+        return self.data["values"]
 
-    def _input(self) -> tuple[Any, ...]:
-        data, setup = self.data, self.setup
-        if "X" in data:
-            return data["X"], None, None, setup.center, setup.precision
-        self._need_covariance()
-        matrices = (
-            as_real(data["covariance"])
-            if setup.folded and data["covariance"].dtype.kind == "c"
-            else data["covariance"]
-        )
-        return matrices, data["n_rows"], data["unit"], setup.center, setup.precision
+    def _once(self, key: str, function: Any, **options: Any) -> Rows:
+        if key in self.work:
+            return self.work[key]
+        values = self._values()
+        values = as_real(values) if self.setup.folded and values.dtype.kind == "c" else values
+        arguments = self.data | {"values": values}
+        return self.cached(key, function, center=self.setup.center, **arguments, **options)
 
     def _summary(self, standardise: bool = False) -> Rows:
         key = "correlation" if standardise else "summary"
-        return self.work.get(key) or self.cached(
-            key, core.summarise_tables, *self._input(), standardise, True
-        )
+        return self._once(key, core.summarise_tables, standardise=standardise, complete=True)
 
     def _answer(self) -> Rows:
-        noise = "white" if self.setup.averaged else self.setup.noise
-        return self.work.get("auto") or self.cached(
-            "auto", core.count_sources, *self._input(), NOISES.index(noise)
+        return self._once(
+            "auto", core.select_rank, noise="white" if self.setup.averaged else self.setup.noise
         )
 
     def _count(self, criterion: str) -> int:
         """The number of orders that a named criterion weighs."""
-        cap = (
-            self.limit if criterion in ("minka", "parallel", "gavish-donoho") else self._length // 2
-        )
+        # Counting empty rows too keeps a default cap from depending on the rest of the batch.
+        length = self.setup.n_samples if "n_rows" in self.data else self.data["values"].shape[1]
+        cap = self.limit if criterion in ("minka", "parallel", "gavish-donoho") else length // 2
         return 1 + self.highest((self.limit + 1) // 2 if criterion == "eigenvalue-ratio" else cap)
 
-    def _apply(self, rule: Any, count: int, *options: Any) -> Array:
-        return np.asarray(self.run(rule, self._summary(), self.parts, count, *options))
+    def _apply(self, rule: str, count: int, **options: Any) -> Array:
+        options |= self._summary()
+        return self.run(core.score_spectra, rule=rule, count=count, parts=self._parts, **options)[
+            "scores"
+        ]
 
     def evidence(self, criterion: str) -> Evidence:
         summary, count = self._summary(), self._count(criterion)
         if self.setup.by_em and self.common.max_order is None:
             count = min(count, 1 + max(_EM_CAP, self.common.min_order))
         if ("likelihood", count) not in self.work:
-            likelihood, parameters = (
-                self._apply(core.log_likelihoods, count),
-                self._apply(core.parameter_counts, count),
-            )
+            likelihood = self._apply("log-likelihood", count)
+            parameters = self._apply("parameters", count)
             if self.setup.by_em:
                 likelihood, parameters = self._by_em(likelihood, parameters)
             self.work["likelihood", count] = {"likelihood": likelihood, "parameters": parameters}
         fits, n_rows = self.work["likelihood", count], summary["n_rows"][:, None]
-        n_scalars = n_rows * summary["dimension"][:, None] * self.parts
+        n_scalars = n_rows * summary["dimension"][:, None] * self._parts
         return Evidence(
             np.arange(count), fits["likelihood"], fits["parameters"], n_rows, None, None, n_scalars
         )
@@ -152,13 +138,8 @@ class RankProblem(Problem):
             )
         kept = self._kept(summary)
         covariances = summary["covariance"] * (kept[:, :, None] & kept[:, None, :])
-        return self.cached(
-            ("em", max_order),
-            core.factor_paths,
-            covariances,
-            max_order,
-            self.setup.noise == "diagonal",
-        )
+        options = {"max_order": max_order, "per_channel": self.setup.noise == "diagonal"}
+        return self.cached(("em", max_order), core.fit_factors, values=covariances, **options)
 
     @staticmethod
     def _kept(summary: Rows) -> Array:
@@ -173,50 +154,35 @@ class RankProblem(Problem):
             discrepancies, ((0, 0), (0, count - discrepancies.shape[1])), constant_values=np.inf
         )
         n = summary["dimension"][:, None]
-        of_noise_alone = n * (1 + np.log(summary["values"].sum(1, keepdims=True) / n))
-        likelihood = closed_form[:, :1] - self.parts / 2 * summary["n_rows"][:, None] * (
+        of_noise_alone = n * (1 + np.log(summary["eigenvalues"].sum(1, keepdims=True) / n))
+        likelihood = closed_form[:, :1] - self._parts / 2 * summary["n_rows"][:, None] * (
             discrepancies - of_noise_alone
         )
         # EM has nothing to fit where there is no noise, or where the rows sum to zero.
         singular = (summary["exact_rank"] >= 0) | (self._kept(summary).sum(1) > n[:, 0])
         if self.setup.noise == "diagonal":
             parameters = parameters + n - 1
-            likelihood[parameters > n + self.parts * n * (n - 1) / 2] = -np.inf  # Ledermann's bound
         return np.where(singular[:, None], closed_form, likelihood), parameters
 
-    def decide(self, criterion: str, scores: Array, first: int = 0) -> Outcome:
-        fits = self.work[
-            "auto"
-            if criterion == "auto"
-            else "correlation"
-            if criterion == "parallel"
-            else "summary"
-        ]
-        low, exact = self.common.min_order, fits["exact_rank"]
-        outcome = super().decide(criterion, scores, first)
+    def decide(self, criterion: str, scores: Array, first: int = 0) -> Candidates:
+        fits = self.work[{"auto": "auto", "parallel": "correlation"}.get(criterion, "summary")]
+        chosen, exact = super().decide(criterion, scores, first), fits["exact_rank"]
+        first, last = chosen.orders[0], len(chosen.orders) - 1
         if criterion in _TESTS:
             # A test stops at the first component that fails it.
-            passed = np.logical_and.accumulate(scores > 0, axis=1).sum(1)
-            order = (
-                outcome.scores.argmax(1) + outcome.first
-                if criterion == "eigenvalue-ratio"
-                else passed
+            passed = np.logical_and.accumulate(scores > 0, axis=1).sum(1) - first
+            best = chosen.scores.argmax(1) if criterion == "eigenvalue-ratio" else passed
+            return chosen._replace(
+                best=np.clip(np.where(exact < 0, best, exact - first), 0, last), is_test=True
             )
-            outcome = outcome._replace(
-                order=np.clip(np.where(exact < 0, order, exact), low, len(scores.T) - 1),
-                is_test=True,
-            )
-        elif exact.max() >= 0:
-            # Without noise, no other order has any weight.
-            columns = np.arange(outcome.scores.shape[1])
-            certain = np.where(
-                columns == np.clip(exact - outcome.first, 0, columns[-1])[:, None], 0.0, np.inf
-            )
-            scores = np.where(exact[:, None] < 0, outcome.scores, certain)
-            outcome = outcome._replace(scores=scores, order=scores.argmin(1) + outcome.first)
-        return outcome
+        if exact.max() < 0:
+            return chosen
+        # Without noise, no other order has any weight.
+        certain = np.where(chosen.orders == np.clip(exact, first, first + last)[:, None], 0, np.inf)
+        scores = np.where(exact[:, None] < 0, chosen.scores, certain)
+        return chosen._replace(scores=scores, best=scores.argmin(1))
 
-    def own_outcome(self, criterion: Any) -> Outcome:
+    def own_candidates(self, criterion: Any) -> Candidates:
         name = str(criterion)
         if name == "auto":
             scores, cap = self._answer()["scores"], self.common.max_order
@@ -230,42 +196,39 @@ class RankProblem(Problem):
                 "information criterion such as 'bic'."
             )
         count = self._count(name)
-        if name in _RULES:
-            return self.decide(name, self._apply(_RULES[name], count))
         if name == "parallel":
             return self.decide(name, self._parallel_analysis(count))
-        reading = criterion if isinstance(criterion, BYY) else BYY(name)
-        options = (
-            _VARIANTS.index(reading.variant),
-            _FORMS.index(reading.form),
-            self.setup.solver == "gradient",
-        )
-        return self.decide(name, self._apply(core.byy, count, *options))
+        if not name.startswith("byy"):
+            return self.decide(name, self._apply(name, count))
+        reading = asdict(criterion if isinstance(criterion, BYY) else BYY(name))
+        return self.decide(name, self._apply("byy", count, solver=self.setup.solver, **reading))
 
     def _parallel_analysis(self, count: int) -> Array:
         summary = self._summary(standardise=True)
-        statistics = np.full((len(summary["values"]), count), -np.inf)
+        statistics = np.full((len(summary["eigenvalues"]), count), -np.inf)
         shapes, kinds = np.unique(
             np.c_[summary["freedom"], summary["dimension"]], axis=0, return_inverse=True
         )
         for kind, (freedom, dimension) in enumerate(shapes):
-            bar = core.noise_percentiles(
-                self.parts, freedom, dimension, self.setup.seed, (self.common.workers, None)
-            )[:count, 0]
+            shape = {"parts": self._parts, "freedom": freedom, "dimension": dimension}
+            noise = core.noise_percentiles(
+                seed=self.setup.seed, workers=self.common.workers, **shape
+            )
+            bar = noise["eigenvalues"][:count]
             rows = kinds.ravel() == kind
-            statistics[rows, : len(bar)] = summary["values"][rows, : len(bar)] - bar
+            statistics[rows, : len(bar)] = summary["eigenvalues"][rows, : len(bar)] - bar
         return statistics
 
-    def companions(self, criterion: str) -> tuple[str, ...]:
+    def companions(self) -> tuple[str, ...]:
         return ("auto",) * ("auto" in self.work) + (
             () if self.setup.by_em else ("aic", "bic", "minka")
         )
 
-    def doubts(self, outcome: Outcome) -> Iterator[Doubt]:
-        auto = outcome.criterion == "auto"
-        fits = self._answer() if auto else self._summary(outcome.criterion == "parallel")
+    def doubts(self, chosen: Candidates) -> Iterator[Doubt]:
+        auto = chosen.criterion == "auto"
+        fits = self._answer() if auto else self._summary(chosen.criterion == "parallel")
         if not auto or self.common.max_order is not None:
-            yield from self.cap_doubts(outcome, fits["n_detectable"] if auto else self.limit)
+            yield from self.cap_doubts(chosen, fits["n_detectable"] if auto else self.limit)
         if fits["set_aside"].size:
             yield Doubt(
                 "columns_set_aside",
@@ -295,10 +258,10 @@ class RankProblem(Problem):
             )
         if auto:
             yield from self._default_doubts(fits)
-        elif outcome.criterion.startswith("byy"):
+        elif chosen.criterion.startswith("byy"):
             yield Doubt(
                 "collapsed",
-                np.isinf(outcome.scores).all(1),
+                np.isinf(chosen.scores).all(1),
                 lambda _: (
                     "Every candidate's fit collapsed, so the smallest is returned; lower "
                     "min_order, or use criterion='auto'."
@@ -312,7 +275,7 @@ class RankProblem(Problem):
         if self.setup.rows_dropped:
             yield Doubt(
                 "rows_not_kept",
-                np.ones(len(fits["noise"]), bool),
+                np.ones(len(fits["dimension"]), bool),
                 lambda _: (
                     "Only the covariance of this large table was kept, so its rows were not "
                     "checked; call rank on the table itself."
@@ -330,34 +293,35 @@ class RankProblem(Problem):
                 (extra > 0) & (extra <= loud.sum(1)) & (loud.sum(1) <= max(loud.shape[1] / 4, 1)),
                 lambda row: (
                     f"Variance in column {self._named(np.flatnonzero(loud[row]))} alone was taken "
-                    "for that column's "
-                    "noise; pass noise='white' to count it."
+                    "for that column's noise; pass noise='white' to count it."
                 ),
             )
 
     def _moments(self, weights: Array) -> tuple[Array, bool, float, Array]:
         """A covariance, or rows whose Gram matrix is one; which it is; its unit; and the mean."""
-        if "X" not in self.data:
-            self._need_covariance()
-            return self.data["covariance"][0], False, self.data["unit"][0], self.data["mean"][0]
-        summary, rows = self._summary(), self.data["X"][0]
-        covariance, unit, mean = summary["covariance"][0], summary["unit"][0], summary["mean"][0]
-        if covariance.size and not np.isnan(covariance[0, 0]) and not len(weights):
-            return covariance, False, unit, mean
-        if not summary["is_complete"][0]:
-            rows = core.complete_table(rows, self.setup.center, (1, None))
-        # Small rows were raised only to even out the noise. Large ones may be wild, and stay low.
-        weights = np.minimum(weights, 1)[:, None] if len(weights) else np.ones((len(rows), 1))
-        rows = rows / unit
-        mean = np.average(rows, 0, weights[:, 0] ** 2) * self.setup.center
-        rows -= mean
-        rows *= weights / np.sqrt(len(rows) - self.setup.center)
-        is_wide = rows.shape[1] > len(rows)
-        return rows if is_wide else rows.T @ rows.conj(), is_wide, unit, mean * unit
+        if "n_rows" in self.data:
+            return self._values()[0], False, self.data["unit"][0], self.data["mean"][0]
+        summary, center = first_row(self._summary()), self.setup.center
+        if (
+            summary["covariance"].size
+            and not np.isnan(summary["covariance"][0, 0])
+            and not len(weights)
+        ):
+            return summary["covariance"], False, summary["unit"], summary["mean"]
+        # Small rows were raised only to even out the noise. Large ones may be outliers.
+        options = {"center": center, "weights": np.minimum(weights, 1), "by_rows": True}
+        sums = first_row(core.scatter_tables(values=self._values(), **options))
+        is_wide, freedom = len(sums["mean"]) > sums["n_rows"], sums["n_rows"] - center
+        return (
+            sums["sum"] / (np.sqrt(freedom) if is_wide else freedom),
+            is_wide,
+            sums["unit"],
+            sums["mean"],
+        )
 
     def model(self, criterion: str, order: int) -> RankModel:
-        if (criterion, order) in self._fits:
-            return self._fits[criterion, order]
+        if self._kept_fit and self._kept_fit[:2] == (criterion, order):
+            return self._kept_fit[2]
         summary, weights = self._summary(), np.empty(0)
         deviations = self._kept(summary)[0].astype(float)
         if criterion == "auto":
@@ -366,16 +330,14 @@ class RankProblem(Problem):
             deviations = deviations if self.setup.averaged else answer["deviations"][0]
         else:
             exact = summary["exact_rank"][0]
-            detectable = (
-                exact if exact >= 0 else self._apply(core.wishart_evidence, self.limit + 1).argmax()
-            )
+            detectable = exact if exact >= 0 else self._apply("wishart", self.limit + 1).argmax()
             if self.setup.noise == "diagonal" and exact < 0:
                 noise = self._factors(order)["noise"][0]
                 deviations = np.sqrt(noise[min(order, len(noise) - 1)])
         matrix, is_rows, unit, mean = self._moments(weights[np.isfinite(weights)])
         per_channel = self.setup.noise == "diagonal"
         dimension = int((self._answer() if criterion == "auto" else summary)["dimension"][0])
-        return build_model(
+        return build_factors(
             matrix,
             is_rows,
             unit,
@@ -393,11 +355,10 @@ class RankProblem(Problem):
         """The same evidence and fit, with only the covariance; for a wide table, not even that."""
         summary = self._summary()
         part = self.take(slice(None), self.layout)
-        part._fits = {(criterion, order): self.model(criterion, order)}
-        part.data = as_covariances(summary)
+        part._kept_fit = criterion, order, self.model(criterion, order)
+        part.data = as_covariances(summary, self.data["precision"])
         part.setup = self.setup._replace(
-            precision=np.maximum(self.setup.precision**2, EPSILON),
-            rows_dropped="auto" not in self.work and self.setup.noise != "white",
+            rows_dropped="auto" not in self.work and self.setup.noise != "white"
         )
         if "auto" in part.work:
             part.work["auto"]["weights"] = np.empty((1, 0))

@@ -7,29 +7,31 @@ from typing import Any, NamedTuple
 import numpy as np
 from numpy.typing import ArrayLike
 
-from .._input.arrays import EPSILON, Array
-from .._input.batch import HOLDS_INFINITY, Data, Layout, screen, tables
+from .._input.arrays import EPSILON, HOLDS_INFINITY, Array
+from .._input.batch import Data, Layout, screen, tables, without_durations
 from .._input.labels import column_names
 from .._input.options import choice, flag, integer
 from .._native import core
-from .._problem import Common, Rows, common_options
-from .._selection import Selection, select
+from .._result.problem import Common, Rows, common_options
+from .._result.selection import Selection, select
 from ..criteria import Criterion, is_default
 from .accumulator import MOST_COLUMNS, Covariance
-from .arrays import averaged
-from .problem import NOISES, RankProblem, Setup, as_covariances
+from .problem import RankProblem, Setup, as_covariances
+from .smoothing import averaged
 
 _FEWEST_ROWS = 3
 # Under a named criterion, tall tables of more bytes than this are kept as their covariance alone.
 _LARGEST_COPY = 2**22
+_NOISES = ("auto", "white", "diagonal")
 _SOLVERS = ("auto", "eigen", "em", "gradient")
 
 
 class Source(NamedTuple):
+    """`rows` is the data of a `RankProblem`."""
+
     rows: Rows
     layout: Layout
     n_samples: int
-    precision: Array  # of each column, or one for all
     columns: Any
     summary: Rows | None = None
 
@@ -43,7 +45,7 @@ def _centre(center: Any, is_complex: bool) -> bool:
 
 def _from_table(data: Data, center: bool, common: Common, may_drop_rows: bool) -> Source:
     values, layout = data.values, data.layout
-    n_samples, n = values.shape[1:]
+    (n_samples, n), rows = values.shape[1:], {"values": values, "precision": data.precision[None]}
     if (
         may_drop_rows
         and values.nbytes > _LARGEST_COPY
@@ -51,13 +53,13 @@ def _from_table(data: Data, center: bool, common: Common, may_drop_rows: bool) -
         and common.on_invalid == "raise"
     ):
         summary = core.summarise_tables(
-            values, None, None, center, data.precision, False, False, (common.workers, None)
+            center=center, standardise=False, complete=False, workers=common.workers, **rows
         )
         if summary["is_complete"].all():
             return Source(
-                as_covariances(summary), layout, n_samples, data.precision, data.columns, summary
+                as_covariances(summary, rows["precision"]), layout, n_samples, data.columns, summary
             )
-    rows = {"X": values.copy("K")}
+    rows["values"] = values.copy("K")
     if n_samples < _FEWEST_ROWS or common.on_invalid == "mask" or not np.isfinite(values).all():
         counts = np.isfinite(values).any(2).sum(1)
         faults = {
@@ -71,7 +73,7 @@ def _from_table(data: Data, center: bool, common: Common, may_drop_rows: bool) -
         rows["looks_like_covariance"] = _is_hermitian(values, data.precision) & (
             values.diagonal(0, 1, 2).real > 0
         ).all(1)
-    return Source(rows, layout, n_samples, data.precision, data.columns)
+    return Source(rows, layout, n_samples, data.columns)
 
 
 def _is_hermitian(matrices: Array, precision: Array) -> Array:
@@ -112,7 +114,7 @@ def _from_covariance(data: Data, n_samples: Any, on_invalid: str) -> Source:
         "gaps, pass the table itself": least < -np.sqrt(data.precision.max()),
     }
     rows = {
-        "covariance": matrices / 2 + matrices.conj().swapaxes(1, 2) / 2,
+        "values": matrices / 2 + matrices.conj().swapaxes(1, 2) / 2,
         "n_rows": np.full(len(matrices), float(count)),
         "unit": np.ones(len(matrices)),
         "mean": np.zeros(matrices.shape[:2], matrices.dtype),
@@ -120,9 +122,9 @@ def _from_covariance(data: Data, n_samples: Any, on_invalid: str) -> Source:
     # Sums that were made in single precision err by more than their last digit, and show it.
     rms = np.sqrt(np.mean(abs(correlations) ** 2, (1, 2)) + 1e-300)
     shown = -least / (np.sqrt(matrices.shape[1]) * rms)
-    precision = np.maximum(data.precision, shown.max())
+    rows["precision"] = np.maximum(data.precision, shown[:, None])
     layout = screen(data.layout, faults, on_invalid, "cov")
-    return Source(rows, layout, count, precision, data.columns)
+    return Source(rows, layout, count, data.columns)
 
 
 def _from_accumulator(total: Covariance, center: bool) -> Source:
@@ -132,7 +134,7 @@ def _from_accumulator(total: Covariance, center: bool) -> Source:
         )
     matrix, unit = total._scaled(center)
     rows = {
-        "covariance": matrix[None],
+        "values": matrix[None],
         "n_rows": np.array([float(total.n_samples)]),
         "unit": np.array([unit]),
         "mean": total.mean[None] * center,
@@ -141,53 +143,42 @@ def _from_accumulator(total: Covariance, center: bool) -> Source:
     # rounded at the size of their mean.
     spreads = np.sqrt(matrix.diagonal().real)
     offsets = abs(total.mean / unit) / np.where(spreads > 0, spreads, np.inf)
-    precision = np.clip((total._precision * np.maximum(offsets, 1)) ** 2, EPSILON, 1e-7)
-    return Source(rows, Layout(), total.n_samples, precision, total.columns)
+    rows["precision"] = np.clip(
+        (total._precision * np.maximum(offsets[None], 1)) ** 2, EPSILON, 1e-7
+    )
+    return Source(rows, Layout(), total.n_samples, total.columns)
 
 
 def _smoothed(
     source: Source, center: bool, smoothing: Any, forward_backward: bool, common: Common
 ) -> Source:
     rows, valid = source.rows, source.layout.valid
-    n = next(iter(rows.values())).shape[2]
+    n = rows["values"].shape[2]
     length = n if smoothing is None else integer("smoothing", smoothing, 2)
     if length > n or n > MOST_COLUMNS:
         raise ValueError(
             f"smoothing={smoothing} is the length of a subarray of these {n} sensors; use at most "
             f"{min(n, MOST_COLUMNS)}."
         )
-    if "X" in rows:
-        table = rows["X"] if valid is None else np.where(valid[:, None, None], rows["X"], 0)
-        rows = core.scatters(table, center, (common.workers, None))
-        rows["covariance"] = rows["sum"] / (rows["n_rows"] - center)[:, None, None]
-    dead = rows["covariance"].diagonal(0, 1, 2).real <= 0
+    if "n_rows" not in rows:
+        table = (
+            rows["values"] if valid is None else np.where(valid[:, None, None], rows["values"], 0)
+        )
+        sums = core.scatter_tables(
+            values=table, center=center, by_rows=False, workers=common.workers
+        )
+        sums["covariance"] = sums["sum"] / (sums["n_rows"] - center)[:, None, None]
+        rows = as_covariances(sums, rows["precision"])
+    dead = rows["values"].diagonal(0, 1, 2).real <= 0
     fault = (
         f"has a dead sensor, number {dead.argmax() % n}, so it is no uniform array; "
         "pass the longest run of live ones"
     )
-    analysed = slice(None) if valid is None else valid
-    layout = screen(
-        source.layout, {fault: np.asarray(dead[analysed].any(1))}, common.on_invalid, "X"
-    )
-    matrices, worth = averaged(
-        rows["covariance"], rows["n_rows"] - center, length, forward_backward
-    )
-    rows = {
-        "covariance": matrices,
-        "n_rows": worth + center,
-        "unit": rows["unit"],
-        "mean": rows["mean"][:, :length],
-    }
-    precision = (
-        source.precision if "X" not in source.rows else np.maximum(source.precision**2, EPSILON)
-    )
-    return Source(
-        rows,
-        layout,
-        int(worth.max()) + center,
-        precision.max(keepdims=True),
-        source.columns if length == n else None,
-    )
+    layout = screen(source.layout, {fault: np.asarray(dead.any(1))}, common.on_invalid, "X")
+    matrices, worth = averaged(rows["values"], rows["n_rows"] - center, length, forward_backward)
+    rows = rows | {"values": matrices, "n_rows": worth + center, "mean": rows["mean"][:, :length]}
+    rows["precision"] = rows["precision"].max(1, keepdims=True)
+    return Source(rows, layout, int(worth.max()) + center, source.columns if length == n else None)
 
 
 def rank(
@@ -260,7 +251,7 @@ def rank(
     common = common_options(min_order, max_order, workers, on_invalid, progress)
     if (X is None) == (cov is None) or (cov is None and n_samples is not None):
         raise ValueError("pass either a table X, or cov with n_samples.")
-    choice("noise", noise, NOISES)
+    choice("noise", noise, _NOISES)
     choice("solver", solver, _SOLVERS)
     is_array = flag("forward_backward", forward_backward) or smoothing is not None
     if isinstance(X, Covariance):
@@ -273,7 +264,8 @@ def rank(
             else tables(cov, None, "cov", MOST_COLUMNS)
         )
         centred = _centre(center, data.values.dtype.kind == "c")
-        quantity = data.held.unit if cov is None else None
+        unit = without_durations(data.held, "X").unit
+        quantity = unit if cov is None or unit is None else unit**0.5
         if cov is None:
             source = _from_table(data, centred, common, not (is_default(criterion) or is_array))
         else:
@@ -286,12 +278,11 @@ def rank(
             )
         source = _smoothed(source, centred, smoothing, forward_backward, common)
 
-    n = next(iter(source.rows.values())).shape[2]
+    n = source.rows["values"].shape[2]
     seed = 0 if rng is None else int(np.random.default_rng(rng).integers(2**63))
     names = column_names(source.columns, n)
     setup = Setup(
         centred,
-        source.precision,
         noise,
         solver,
         seed,

@@ -4,7 +4,6 @@ from __future__ import annotations
 
 from collections.abc import Sequence
 from dataclasses import dataclass
-from enum import IntEnum
 from functools import cached_property
 from typing import Any
 
@@ -14,16 +13,8 @@ from numpy.typing import ArrayLike
 
 from .._input.arrays import Array, frozen
 from .._input.time import Axis
-from .._model import SeriesModel, squared
+from .._result.model import SeriesModel, squared
 from .relations import label_relations
-
-# The columns of the core's tables of tones and lines.
-Column = IntEnum(
-    "Column",
-    "FREQUENCY DAMPING REAL IMAGINARY KNOWN FREQUENCY_ERROR DAMPING_ERROR AMPLITUDE_ERROR "
-    "PHASE_ERROR SNR MARGIN RIVAL DRIFTING",
-    start=0,
-)
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -169,41 +160,37 @@ def build_lines(
 ) -> SinusoidModel:
     """Converts one row of the core's result, whose times are in steps of `axis`."""
 
-    def amplitudes_and_rates(table: Array) -> tuple[Array, Array]:
-        amplitudes = table[:, Column.REAL] + 1j * table[:, Column.IMAGINARY]
-        return amplitudes, 2j * np.pi * table[:, Column.FREQUENCY] - table[:, Column.DAMPING]
+    def rates_of(lines: Array) -> Array:
+        return np.asarray(2j * np.pi * lines["frequency"] - lines["damping"])
 
     step, lines = axis.step, fit["lines"][: fit["order"]]
-    tones, rates = amplitudes_and_rates(
-        fit["tones"][np.isfinite(fit["tones"][:, Column.FREQUENCY])]
-    )
-    initial, line_rates = amplitudes_and_rates(lines)
-    elapsed = line_rates * (epoch - fit["origin"])
+    tones, initial = fit["tones"][np.isfinite(fit["tones"]["frequency"])], lines["amplitude"]
+    elapsed = rates_of(lines) * (epoch - fit["origin"])
     amplitudes = abs(initial) * np.exp(elapsed.real)
     powers = fit["trend"][np.isfinite(fit["trend"])]
     powers = powers if y.dtype.kind == "c" else powers.real
-    domain = axis.start + step * (fit["centre"] + np.array([-1, 1]) * fit["half_span"])
-    wild = fit["wild"][fit["wild"] >= 0]
+    domain = axis.start + step * (fit["middle"] + np.array([-1, 1]) * fit["half_span"])
+    outliers = fit["outliers"][fit["outliers"] >= 0]
     return SinusoidModel(
-        frequencies=lines[:, Column.FREQUENCY] / step,
-        frequency_errors=lines[:, Column.FREQUENCY_ERROR] / step,
+        frequencies=lines["frequency"] / step,
+        frequency_errors=lines["frequency_error"] / step,
         amplitudes=amplitudes,
-        amplitude_errors=amplitudes * lines[:, Column.AMPLITUDE_ERROR],
+        amplitude_errors=amplitudes * lines["amplitude_error"],
         initial_amplitudes=abs(initial),
         phases=np.angle(initial * np.exp(1j * elapsed.imag)),
-        phase_errors=lines[:, Column.PHASE_ERROR],
-        dampings=lines[:, Column.DAMPING] / step,
-        damping_errors=lines[:, Column.DAMPING_ERROR] / step,
-        snr=10 * np.log10(np.maximum(lines[:, Column.SNR], 1e-30)),
-        names=tuple(names[int(i)] for i in lines[:, Column.KNOWN]) if names else None,
+        phase_errors=lines["phase_error"].copy(),
+        dampings=lines["damping"] / step,
+        damping_errors=lines["damping_error"] / step,
+        snr=10 * np.log10(np.maximum(lines["snr"], 1e-30)),
+        names=tuple(names[int(i)] for i in lines["known"]) if names else None,
         epoch=axis.clock.time(axis.start + step * epoch),
         trend=Polynomial(powers if len(powers) else [0.0], domain=domain, symbol="t"),
         offset=(powers[::2] / np.arange(1, len(powers) + 1, 2)).sum().item(),
         noise="colored" if fit["noise_parameters"] else "white",
         noise_variance=squared(fit["noise_deviation"]),
-        wild_samples=wild if axis.order is None else np.sort(axis.order[wild]),
+        wild_samples=outliers if axis.order is None else np.sort(axis.order[outliers]),
         _y=y,
         _axis=axis,
-        _tones=np.column_stack([tones, rates / step]),
+        _tones=np.column_stack([tones["amplitude"], rates_of(tones) / step]),
         _origin=axis.start + step * float(fit["origin"]),
     )

@@ -8,82 +8,74 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from .._input.arrays import Array
-from .._input.batch import Layout
 from .._input.options import listed
 from .._input.time import Axis
 from .._native import core
-from .._problem import Common, Doubt, Outcome, Problem, Rows, series_evidence
+from .._result.candidates import Candidates
+from .._result.problem import Doubt, Problem, Rows, first_row, series_evidence
 from ..criteria import FOR_SERIES, Evidence, score
-from .model import Column, SinusoidModel, build_lines
+from .model import SinusoidModel, build_lines
+from .view import draw_lines
 
-HIGHEST_TREND = 8
 # Orders tried past the best. Criteria that run away have a cap instead.
-_LOOK_AHEAD, _PATIENCE, _CAP = 3, 5, 20
+_LOOK_AHEAD, _CAP = 3, 20
 _CONSISTENT = ("bic", "mdl", "caic", "map", "map-hessian", "map-integrated")
 # In cycles per record: Rayleigh's limit, less a little for designs that sit exactly on it.
 _RESOLUTION = 0.9
 
 
-class Setup(NamedTuple):
+class Options(NamedTuple):
     """The core's `Times` and `Options`, in steps of the time axis."""
 
     t: Array | None
     on_grid: bool
     epoch: float
     damped: bool
-    degrees: tuple[int, int]
+    min_degree: int
+    max_degree: int
     noise: str
     known: Array | None
-    band: tuple[float, float]
+    low: float
+    high: float
     faintest: float
     min_order: int
     max_order: int
-    precision: Array | None = None
-    sigma: Array | None = None
 
 
-class SinusoidProblem(Problem):
+class Setup(NamedTuple):
+    options: Options
+    axis: Axis
+    names: list[Any]  # of the known frequencies
+
+
+class SinusoidProblem(Problem[Setup]):
     family = "sinusoids"
+    draw = staticmethod(draw_lines)
     criteria = (*FOR_SERIES, "map-integrated")
     own_criteria = ("auto", "map-integrated")
 
-    def __init__(
-        self,
-        common: Common,
-        layout: Layout,
-        data: Rows,
-        limit: int,
-        size: str,
-        setup: Setup,
-        axis: Axis,
-        names: list[Any],
-    ) -> None:
-        super().__init__(common, layout, data, limit, size)
-        self.setup, self.axis, self.names = setup, axis, names
+    def _arguments(self, published: bool) -> dict[str, Any]:
+        options = self.setup.options
+        if published:
+            noise = "white" if options.noise == "auto" else options.noise
+            known = None if options.known is None else options.known[self._in_band(options.known)]
+            options = options._replace(max_degree=options.min_degree, noise=noise, known=known)
+        return options._asdict() | self.data
 
-    def _setup(self, published: bool) -> Setup:
-        setup = self.setup._replace(sigma=self.data.get("sigma"), precision=self.data["precision"])
-        if not published:
-            return setup
-        noise = "white" if setup.noise == "auto" else setup.noise
-        known = None if setup.known is None else setup.known[self._in_band()]
-        return setup._replace(degrees=(setup.degrees[0],) * 2, noise=noise, known=known)
-
-    def _in_band(self) -> Array:
-        assert self.setup.known is not None
-        return (self.setup.known >= self.setup.band[0]) & (self.setup.known <= self.setup.band[1])
+    def _in_band(self, frequencies: Any) -> Any:
+        return (frequencies >= self.setup.options.low) & (frequencies <= self.setup.options.high)
 
     def _found(self) -> Rows:
         look_ahead = self.common.max_order or _LOOK_AHEAD
-        return self.cached(
-            "auto", core.find_sinusoids, self.data["y"], self._setup(False), look_ahead
+        return self.work.get("auto") or self.cached(
+            "auto", core.select_sinusoids, look_ahead=look_ahead, **self._arguments(False)
         )
 
     def _stopping_rule(self, criterion: str) -> str:
         """The criterion whose best order ends the path, or "" if the path's length is fixed."""
         if (
             self.common.max_order is not None
-            or self.setup.known is not None
+            or self.setup.options.known is not None
             or criterion not in _CONSISTENT
         ):
             return ""
@@ -91,7 +83,7 @@ class SinusoidProblem(Problem):
 
     def _top(self, criterion: str) -> int:
         """The highest order that a named criterion tries."""
-        if self.setup.known is not None:
+        if self.setup.options.known is not None:
             return self.highest(self.limit)
         # Toward saturation the residual vanishes, and every score falls again.
         return self.highest(max(self.limit // 2, 1) if criterion in _CONSISTENT else _CAP)
@@ -100,30 +92,25 @@ class SinusoidProblem(Problem):
         rule, y = self._stopping_rule(criterion), self.data["y"]
         if ("path", rule) in self.work:
             return self.work["path", rule]
-        orders = np.arange(1 + self._top(criterion))
-        penalty = np.zeros((len(y), len(orders)))
-        if rule:
-            n_samples = np.isfinite(y).sum(1, keepdims=True)
-            nonlinear = orders * (1 + self.setup.damped)
-            of_map = (orders + 1.5 * nonlinear) * np.log(n_samples)
-            penalty = score(
-                rule, Evidence(orders, penalty, 2 * orders + nonlinear, n_samples, of_map)
-            )
-        patience = _PATIENCE if rule else len(orders)
+        each = None
+        if rule in ("bic", "caic"):  # what the criterion charges for one parameter
+            n_samples, one = np.isfinite(y).sum(1, keepdims=True), np.ones(1)
+            each = score(rule, Evidence(one, np.zeros((len(y), 1)), one, n_samples)).ravel()
+        stopping = {"last": self._top(criterion), "by_map": rule == "map", "per_parameter": each}
         return self.cached(
-            ("path", rule), core.fit_sinusoid_orders, y, self._setup(True), penalty, patience
+            ("path", rule), core.trace_sinusoids, **stopping, **self._arguments(True)
         )
 
     def evidence(self, criterion: str) -> Evidence:
         return series_evidence(self._path(criterion), 0, self.data["y"].dtype.kind == "c")
 
-    def own_outcome(self, criterion: str) -> Outcome:
+    def own_candidates(self, criterion: str) -> Candidates:
         if criterion == "map-integrated":
             path = self._path(criterion)
             return self.decide(criterion, path["integrated_penalty"] - path["log_likelihood"])
         return self.decide(criterion, self._found()["scores"][:, : self.limit + 1])
 
-    def companions(self, criterion: str) -> tuple[str, ...]:
+    def companions(self) -> tuple[str, ...]:
         done = [
             name
             for name in ("aic", "bic", "hqc", "map")
@@ -133,7 +120,7 @@ class SinusoidProblem(Problem):
 
     def model(self, criterion: str, order: int) -> SinusoidModel:
         published = criterion != "auto"
-        y, names = self.data["y"], self.names
+        y, names = self.data["y"], self.setup.names
         if published:
             path = self._path(criterion)
             outside = int(path["n_outside"][0])
@@ -141,47 +128,50 @@ class SinusoidProblem(Problem):
             start = have * outside + have * (have - 1) // 2
             tones = path["tones"][0, start : start + outside + have]
             names = names and [
-                name for name, kept in zip(names, self._in_band(), strict=True) if kept
+                name
+                for name, kept in zip(names, self._in_band(self.setup.options.known), strict=True)
+                if kept
             ]
         else:
             fit = self._found()
             counted, lines = int(fit["order"][0]), fit["lines"][0]
             if order == counted:
                 return self._build(fit, names)
-            lines = lines[np.isfinite(lines[:, Column.FREQUENCY])]
-            low, high = self.setup.band
-            beyond = (lines[:, Column.FREQUENCY] < low) | (lines[:, Column.FREQUENCY] > high)
-            beyond |= bool(names) & (lines[:, Column.KNOWN] < 0)
-            clearest = lines[~beyond][
-                np.argsort(-lines[~beyond, Column.MARGIN], kind="stable")[:order]
-            ]
-            tones, outside, have = (
-                np.vstack([lines[beyond], clearest]),
-                int(beyond.sum()),
-                len(clearest),
-            )
-            y = y.copy()
-            y[0, fit["wild"][0][fit["wild"][0] >= 0]] = np.nan
-        setup, run = self._setup(published), (1, None)
+            lines = lines[np.isfinite(lines["frequency"])]
+            beyond = ~self._in_band(lines["frequency"]) | (bool(names) & (lines["known"] < 0))
+            # Those outside come first, and then the clearest.
+            ranked = np.argsort(np.where(beyond, -np.inf, -lines["margin"]), kind="stable")
+            outside = int(beyond.sum())
+            tones, y = lines[ranked[: outside + order]], y.copy()
+            y[0, fit["outliers"][0][fit["outliers"][0] >= 0]] = np.nan
+        extra, arguments = order + outside - len(tones), self._arguments(published) | {"y": y}
         return self._build(
-            core.refit_sinusoids(y, setup, tones, outside, order - have, published, run), names
+            core.fit_sinusoids(
+                tones=tones, n_outside=outside, extra=extra, published=published, **arguments
+            ),
+            names,
         )
 
     def _build(self, fit: Rows, names: list[Any]) -> SinusoidModel:
         y = self.data.get("as_given", self.data["y"])[0]
-        return build_lines(
-            {key: value[0] for key, value in fit.items()}, y, self.axis, self.setup.epoch, names
-        )
+        return build_lines(first_row(fit), y, self.setup.axis, self.setup.options.epoch, names)
 
-    def doubts(self, outcome: Outcome) -> Iterator[Doubt]:
-        if outcome.criterion != "auto":
+    def doubts(self, chosen: Candidates) -> Iterator[Doubt]:
+        if chosen.criterion != "auto":
             # A path also ends at an exact fit, and at the edge of the dynamic range.
-            if outcome.first + outcome.scores.shape[1] > self._top(outcome.criterion):
-                yield from self.cap_doubts(outcome, self.limit)
+            if chosen.orders[-1] >= (top := self._top(chosen.criterion)):
+                yield from self.cap_doubts(chosen, self.limit)
+                yield Doubt(
+                    "at_max_order",
+                    self._path(chosen.criterion)["cut_short"] & (chosen.order < top),
+                    lambda _: (
+                        f"The search ended at order {top} with a clear peak left; raise max_order."
+                    ),
+                )
             return
-        fit, step = self._found(), self.axis.step
+        fit, step = self._found(), self.setup.axis.step
         if self.common.max_order is not None:
-            yield from self.cap_doubts(outcome, fit["order"])
+            yield from self.cap_doubts(chosen, fit["order"])
         yield Doubt(
             "too_many_tones",
             fit["capped"],
@@ -190,12 +180,12 @@ class SinusoidProblem(Problem):
                 "or filter the record into narrower bands."
             ),
         )
-        if fit["wild"].size:
-            yield Doubt("wild_samples", fit["wild"][:, 0] >= 0, self._describe_wild)
+        if fit["outliers"].size:
+            yield Doubt("wild_samples", fit["outliers"][:, 0] >= 0, self._describe_outliers)
         lines = fit["lines"]
-        counted = np.arange(lines.shape[1]) < outcome.order[:, None]
-        frequencies, rivals = lines[..., Column.FREQUENCY] / step, lines[..., Column.RIVAL] / step
-        drifting = counted & (lines[..., Column.DRIFTING] > 0)
+        counted = np.arange(lines.shape[1]) < chosen.order[:, None]
+        frequencies, rivals = lines["frequency"] / step, lines["rival"] / step
+        drifting = counted & lines["drifting"]
         yield Doubt(
             "drifting_line",
             drifting.any(1),
@@ -205,7 +195,7 @@ class SinusoidProblem(Problem):
                 "damped=True."
             ),
         )
-        if self.setup.known is not None:
+        if self.setup.options.known is not None:
             yield self._unresolved(lines, counted)
             return
         aliased = counted & np.isfinite(rivals)
@@ -219,12 +209,12 @@ class SinusoidProblem(Problem):
             ),
         )
 
-    def _describe_wild(self, row: int) -> str:
-        wild = self._found()["wild"][row]
+    def _describe_outliers(self, row: int) -> str:
+        outliers = self._found()["outliers"][row]
         places = (
-            wild[wild >= 0]
-            if self.axis.order is None
-            else np.sort(self.axis.order[wild[wild >= 0]])
+            outliers[outliers >= 0]
+            if self.setup.axis.order is None
+            else np.sort(self.setup.axis.order[outliers[outliers >= 0]])
         )
         return (
             f"Wild samples were set aside, at position {listed(places)}; "
@@ -232,15 +222,17 @@ class SinusoidProblem(Problem):
         )
 
     def _unresolved(self, lines: Array, counted: Array) -> Doubt:
-        assert self.setup.known is not None
-        distance = abs(self.setup.known[:, None] - self.setup.known) * (2 * self.setup.epoch + 1)
+        assert self.setup.options.known is not None
+        distance = abs(self.setup.options.known[:, None] - self.setup.options.known) * (
+            2 * self.setup.options.epoch + 1
+        )
         np.fill_diagonal(distance, np.inf)
-        present = np.where(counted, lines[..., Column.KNOWN], 0).astype(int)
+        present = np.where(counted, lines["known"], 0).astype(int)
         blurred = counted & (distance.min(1) < _RESOLUTION)[present]
 
         def describe(row: int) -> str:
             pairs = {tuple(sorted((i, distance[i].argmin()))) for i in present[row, blurred[row]]}
-            named = [f"{self.names[i]} from {self.names[j]}" for i, j in sorted(pairs)]
+            named = [f"{self.setup.names[i]} from {self.setup.names[j]}" for i, j in sorted(pairs)]
             return (
                 f"The record is too short to tell {listed(named)}; "
                 "use a longer one, or list one of each pair."

@@ -11,13 +11,13 @@ from numpy.typing import ArrayLike
 from .._input.arrays import Array
 from .._input.batch import deviations, screen, screen_series, series
 from .._input.containers import real
-from .._input.options import choice, flag, interval, number, trend_degree
+from .._input.options import HIGHEST_TREND, NOISES, choice, flag, interval, number, trend_degree
 from .._input.time import Axis, time_axis
 from .._native import core
-from .._problem import common_options
-from .._selection import Selection, select
+from .._result.problem import common_options
+from .._result.selection import Selection, select
 from ..criteria import Criterion
-from .problem import HIGHEST_TREND, Setup, SinusoidProblem
+from .problem import Options, Setup, SinusoidProblem
 
 _FEWEST_SAMPLES = 4
 # Cycles in the record at the highest frequency searched. The periodogram's memory follows it.
@@ -30,7 +30,7 @@ def sinusoids(
     criterion: Criterion = "auto",
     fs: float | None = None,
     t: ArrayLike | None = None,
-    time_unit: str = "s",
+    time_unit: str | None = None,
     sigma: ArrayLike | None = None,
     band: tuple[float, float] | None = None,
     frequencies: ArrayLike | Mapping[Any, float] | None = None,
@@ -60,8 +60,9 @@ def sinusoids(
         The sampling rate. Without it or times, frequencies are in cycles per sample.
     t : array_like, shape (N,), optional
         Times, as numbers, quantities or dates, in any order and perhaps repeated.
-    time_unit : {"ns", "us", "ms", "s", "min", "h", "D", "W", "Y"}
-        With dates, frequencies are in cycles per this unit.
+    time_unit : {"ns", "us", "ms", "s", "min", "h", "D", "W", "Y"}, optional
+        With dates or quantities, frequencies are in cycles per this unit. By default that is a
+        second, or the quantity's own.
     sigma : array_like, shape (N,) or that of `y`, optional
         Each sample's standard deviation, up to a common factor.
     band : (low, high), optional
@@ -100,18 +101,16 @@ def sinusoids(
     """
     common = common_options(min_order, max_order, workers, on_invalid, progress)
     data = series(y, axis, t, 2 * _MOST_CYCLES)
-    weights = deviations(sigma, data)
+    data, weights = deviations(sigma, data, on_invalid)
     times = time_axis(data, t, fs, time_unit)
-    rows = {"y": times.sorted(data.values), "precision": data.precision}
+    rows = {"y": times.sorted(data.values), "precision": data.precision[:, None]}
     if weights is not None:
         rows["sigma"] = times.sorted(weights)
     if times.order is not None:
         rows["as_given"] = data.values
     layout, n_samples = screen_series(data._replace(values=rows["y"]), _FEWEST_SAMPLES, on_invalid)
     if times.offsets is not None and (np.diff(times.offsets) == 0).any():
-        timed = np.where(np.isnan(rows["y"]), np.nan, times.offsets)[
-            slice(None) if layout.valid is None else layout.valid
-        ]
+        timed = np.where(np.isnan(rows["y"]), np.nan, times.offsets)
         at_once = np.fmax.reduce(timed, 1) == np.fmin.reduce(timed, 1)
         layout = screen(
             layout,
@@ -125,31 +124,37 @@ def sinusoids(
     limits = _band(band, known, times, is_complex)
     span = rows["y"].shape[1] - 1 if times.offsets is None else float(times.offsets[-1])
     _check_volume(span, limits, known, times)
-    degree = trend_degree(trend, min(HIGHEST_TREND, n_samples - 2))
+    degree = trend_degree(trend, n_samples - 2)
     decibels = (
         np.inf if dynamic_range is None else number("dynamic_range", dynamic_range, positive=True)
     )
     keep = None if known is None else (known >= limits[0]) & (known <= limits[1])
-    setup = Setup(
+    lowest = 0 if degree is None else degree
+    options = Options(
         t=times.offsets,
         on_grid=times.on_grid,
         epoch=span / 2,
         damped=flag("damped", damped),
-        degrees=(0, HIGHEST_TREND) if degree is None else (degree, degree),
-        noise=choice("noise", noise, ("auto", "white", "colored")),
+        min_degree=lowest,
+        max_degree=HIGHEST_TREND if degree is None else degree,
+        noise=choice("noise", noise, NOISES),
         known=known,
-        band=limits,
+        low=limits[0],
+        high=limits[1],
         faintest=10 ** (-decibels / 20),
         min_order=common.min_order,
         max_order=core.MOST_TONES if common.max_order is None else common.max_order,
     )
-    spare = (1 + is_complex) * (n_samples - setup.degrees[0] - 1) - 1
-    limit = min(spare // (2 + (known is None) + damped), core.MOST_TONES)
+    spare = (1 + is_complex) * (n_samples - lowest - 1) - 1
+    per_tone = int(
+        core.describe_tone(known=known is not None, damped=options.damped)["n_parameters"]
+    )
+    limit = min(spare // per_tone, core.MOST_TONES)
     size = f"{n_samples} samples"
     if keep is not None and keep.sum() <= limit:
         limit, size = int(keep.sum()), f"{keep.sum()} frequencies"
     return select(
-        SinusoidProblem(common, layout, rows, limit, size, setup, times, names), criterion
+        SinusoidProblem(common, layout, rows, limit, size, Setup(options, times, names)), criterion
     )
 
 
@@ -190,8 +195,8 @@ def _band(band: Any, known: Array | None, times: Axis, is_complex: bool) -> tupl
         if times.has_nyquist:
             return -0.5, 0.5
         raise ValueError(
-            "these times lie on no grid, so they have no Nyquist limit; pass band=(0, highest) "
-            "with the highest frequency of interest."
+            "the times of y lie on no grid, so they have no Nyquist limit; pass "
+            "band=(0, highest) with the highest frequency of interest."
         )
     low, high = (end * times.step for end in interval("band", times.clock.rates(band, "band")))
     lowest, highest = (-0.5, 0.5) if times.on_grid else (-np.inf, np.inf)

@@ -6,14 +6,13 @@ from typing import Any
 
 import numpy as np
 
-from .._plot import new_axes
-from .result import Study
+from .._result.drawing import new_axes
 
 _PANELS_ACROSS = 4
 _REGIONS = ("bad", "diverse", "good")
 
 
-def plot(result: Study, ax: Any) -> Any:
+def plot_study(result: Any, ax: Any) -> Any:
     if len(result.grid) not in (1, 2) or min(result.truth.shape) < len(result.grid):
         raise ValueError(
             "plot needs a grid of one axis, or of two with at least two values each; this one has "
@@ -40,7 +39,7 @@ def _ticks(axis: Any, name: str, values: list[Any]) -> None:
     axis.set_label_text(name, parse_math=False)
 
 
-def _curves(result: Study, axes: Any) -> None:
+def _curves(result: Any, axes: Any) -> None:
     ((name, values),) = result.grid.items()
     for ax, rate in zip(axes, ("right", "over", "under"), strict=True):
         for criterion, share, low, high in zip(
@@ -55,7 +54,7 @@ def _curves(result: Study, axes: Any) -> None:
     axes[0].legend(fontsize="small")
 
 
-def _maps(result: Study, axes: Any) -> None:
+def _maps(result: Any, axes: Any) -> None:
     for ax, criterion, share, stars in zip(
         axes, result.criteria, 100 * result.right, result.best, strict=False
     ):

@@ -11,6 +11,7 @@ import numpy as np
 
 from .._input.arrays import Array, frozen
 from .._input.options import choice, number, optional
+from .plot import plot_study
 
 
 class Indifference(NamedTuple):
@@ -173,9 +174,7 @@ class Study:
         The maps have equally spaced axes, a star where that criterion alone is best, and a last
         panel for `regions`. `ax` is three axes for curves, or one more than the criteria for maps.
         """
-        from .plot import plot
-
-        return plot(self, ax)
+        return plot_study(self, ax)
 
     def __repr__(self) -> str:
         rates = ", ".join(

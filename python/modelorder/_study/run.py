@@ -12,8 +12,8 @@ import numpy as np
 
 from .._input.arrays import Array
 from .._input.options import flag, integer, optional, threads
-from .._problem import watcher
-from .._selection import Selection, quietly
+from .._result.problem import watcher
+from .._result.selection import Selection, quietly
 from ..criteria import Criterion, is_default
 from .result import Study
 

@@ -1,0 +1,85 @@
+find_package(Threads REQUIRED)
+file(GLOB_RECURSE rules CONFIGURE_DEPENDS RELATIVE ${CMAKE_CURRENT_SOURCE_DIR} modelorder/*.cpp)
+file(GLOB bindings CONFIGURE_DEPENDS bindings/*.cpp)
+file(GLOB tests CONFIGURE_DEPENDS tests/*.cpp)
+list(FILTER bindings EXCLUDE REGEX "/(cpu|module).cpp$")
+
+# Only these run faster at -O3, which takes a third longer to compile than -O2.
+set(kernels base/eigenvalues base/fft base/linalg chirp/grid chirp/refine separable/sums
+            nested/design polynomial/design)
+list(TRANSFORM kernels REPLACE ".+" "modelorder/\\0.cpp")
+list(REMOVE_ITEM rules ${kernels})
+if(NOT MSVC)
+  set_source_files_properties(modelorder/base/eigenvalues.cpp PROPERTIES
+                              COMPILE_OPTIONS -ffp-contract=off)
+endif()
+set(lighter $<$<AND:$<CXX_COMPILER_ID:GNU>,$<CONFIG:Release>>:-O2 -fvect-cost-model=dynamic -fpeel-loops>)
+
+if(SKBUILD)
+  find_package(Python REQUIRED COMPONENTS Interpreter Development.Module)
+  find_package(pybind11 CONFIG REQUIRED)
+  # pip puts pybind11 in a new place each time, which would compile the module again.
+  file(GLOB_RECURSE headers RELATIVE ${pybind11_INCLUDE_DIR} ${pybind11_INCLUDE_DIR}/pybind11/*.h)
+  foreach(header IN LISTS headers)
+    configure_file(${pybind11_INCLUDE_DIR}/${header} include/${header} COPYONLY)
+  endforeach()
+  Python_add_library(_cpu MODULE WITH_SOABI bindings/cpu.cpp)
+  install(TARGETS _cpu DESTINATION modelorder)
+endif()
+
+# Each instruction set gets a binary of its own: in a shared one the linker would merge their
+# inline functions, and an old processor would run the AVX2 copy.
+foreach(variant IN LISTS variants)
+  # For all that links the core: Eigen memory must be freed under the alignment that allocated it.
+  set(flags flags_${variant})
+  add_library(${flags} INTERFACE)
+  target_include_directories(${flags} INTERFACE .)
+  target_include_directories(${flags} SYSTEM INTERFACE third_party/eigen)
+  target_link_libraries(${flags} INTERFACE Threads::Threads)
+  if(NOT MSVC)
+    target_compile_options(${flags} INTERFACE -fno-math-errno -fno-trapping-math
+      $<$<CXX_COMPILER_ID:GNU>:-fcx-fortran-rules -Wno-subobject-linkage --param=ggc-min-heapsize=700000>)
+  endif()
+  if(variant STREQUAL "avx2")
+    target_compile_options(${flags} INTERFACE -mavx2 -mfma)
+  endif()
+  if(MODELORDER_SANITIZE)
+    target_compile_options(${flags} INTERFACE -fsanitize=${MODELORDER_SANITIZE}
+                           -fno-sanitize-recover=all -UNDEBUG -O1 -g1)
+    target_link_options(${flags} INTERFACE -fsanitize=${MODELORDER_SANITIZE})
+  endif()
+
+  # Neighbouring files instantiate the same templates, so a few are compiled together.
+  add_library(kernels_${variant} OBJECT ${kernels})
+  add_library(rules_${variant} OBJECT ${rules})
+  set(core kernels_${variant} rules_${variant})
+  set_target_properties(${core} PROPERTIES UNITY_BUILD ON UNITY_BUILD_BATCH_SIZE 5)
+  set_target_properties(kernels_${variant} PROPERTIES UNITY_BUILD_BATCH_SIZE 2)
+  target_link_libraries(kernels_${variant} PUBLIC ${flags})
+  target_link_libraries(rules_${variant} PUBLIC ${flags})
+  target_compile_options(rules_${variant} PRIVATE ${lighter})
+  target_precompile_headers(rules_${variant} PRIVATE modelorder/precompiled.hpp)
+
+  if(SKBUILD)
+    set(module _core_${variant})
+    target_sources(rules_${variant} PRIVATE ${bindings})
+    Python_add_library(${module} MODULE WITH_SOABI bindings/module.cpp)
+    target_include_directories(${module} SYSTEM PRIVATE ${CMAKE_CURRENT_BINARY_DIR}/include)
+    target_compile_options(${module} PRIVATE ${lighter})
+    target_compile_definitions(${module} PRIVATE MODELORDER_MODULE=${module})
+    target_compile_definitions(_cpu PRIVATE MODELORDER_HAS_${variant})
+    target_link_libraries(${module} PRIVATE ${core})
+    if(CMAKE_SYSTEM_NAME STREQUAL "Linux")
+      target_link_options(${module} PRIVATE
+                          "LINKER:--version-script=${CMAKE_CURRENT_SOURCE_DIR}/bindings/exports.map")
+    endif()
+    install(TARGETS ${module} DESTINATION modelorder)
+  else()
+    add_executable(bench_${variant} ../bench/native/main.cpp)
+    add_executable(tests_${variant} ${tests})
+    set_target_properties(tests_${variant} PROPERTIES UNITY_BUILD ON)
+    target_link_libraries(bench_${variant} PRIVATE ${core})
+    target_link_libraries(tests_${variant} PRIVATE ${core})
+    add_test(NAME ${variant} COMMAND tests_${variant})
+  endif()
+endforeach()
