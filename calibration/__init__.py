@@ -1,0 +1,1 @@
+"""Simulators, and the commands that score the default rules and fit their constants on them."""

@@ -1,0 +1,84 @@
+"""Scores the default rules on simulations, switches their steps off, and fits their constants."""
+
+from __future__ import annotations
+
+import argparse
+from typing import Any
+
+from . import declared
+from .grids import GRIDS, families_of
+from .scoring import Difference, as_good_as_best, pooled, run
+from .simulators import KINDS
+
+
+def row(*cells: Any) -> None:
+    print("| " + " | ".join(map(str, cells)) + " |", flush=True)
+
+
+def head(*cells: Any) -> None:
+    print()
+    row(*cells)
+    row(*["---"] * len(cells))
+
+
+def score(families: list[str], options: argparse.Namespace) -> bool:
+    for family in families:
+        results = run([family], [{}], options.trials, options.seed)
+        head(f"{family}, % right", *(f"N={n}" for n in next(iter(results)).lengths))
+        for kind, right in results.items():
+            row(kind.name, *(f"{100 * share:.0f}" for share in right[0].mean(1)))
+    return True
+
+
+def ablate(steps: list[str], options: argparse.Namespace) -> bool:
+    head("step", "points that it buys", "most, on", "least, on")
+    for step in steps:
+        results = run(families_of(step), [{}, {step: 0}], options.trials, options.seed)
+        gains = sorted((Difference.of(on - off), kind.name) for kind, (on, off) in results.items())
+        on, off = pooled(results)
+        row(step, Difference.of(on - off), *(f"{gains[i][1]}: {gains[i][0]}" for i in (-1, 0)))
+    return True
+
+
+def fit(names: list[str], options: argparse.Namespace) -> bool:
+    """A value stays while it is as good as the best, so that chance does not change the answers."""
+    head("constant", "in the source", "fitted", "% right at each value")
+    constants = declared.constants()
+    values = {name: constant.value for name, constant in constants.items()}
+    for name in names:
+        grid, (present, path) = GRIDS[name], constants[name]
+        settings = [values | {name: value} for value in grid]
+        right = pooled(run(families_of(name), settings, options.trials, options.seed))
+        good = [grid[i] for i in as_good_as_best(right)]
+        values[name] = present if present in good else good[0]
+        shares = (f"{v:g}: {100 * each.mean():.1f}" for v, each in zip(grid, right, strict=True))
+        row(name, f"{present:g}", f"{values[name]:g}", ", ".join(shares))
+        if options.write:
+            declared.rewrite(path, name, values[name])
+    return options.write or all(values[name] == constants[name].value for name in names)
+
+
+def main() -> None:
+    commands = {
+        "score": (score, list(dict.fromkeys(kind.family for kind in KINDS))),
+        "ablate": (ablate, declared.steps()),
+        "fit": (fit, list(GRIDS)),
+    }
+    parser = argparse.ArgumentParser("python -m calibration", description=__doc__)
+    parser.add_argument("command", choices=commands)
+    parser.add_argument("names", nargs="*", help="families, steps or constants, or how they begin")
+    parser.add_argument("--trials", type=int, default=200, help="of each kind at each length")
+    parser.add_argument("--seed", type=int, default=0)
+    parser.add_argument("--write", action="store_true", help="put fitted values in the source")
+    options = parser.parse_args()
+    command, known = commands[options.command]
+    for start in options.names:
+        if not any(name.startswith(start) for name in known):
+            parser.error(f"nothing is called {start!r}; choose from {', '.join(known)}")
+    names = [name for name in known if name.startswith(tuple(options.names) or "")]
+    if not command(names, options):
+        parser.exit(1, "A constant differs from its fit; pass --write, and install again.\n")
+
+
+if __name__ == "__main__":
+    main()

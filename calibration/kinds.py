@@ -1,0 +1,43 @@
+"""A kind of data is a simulator that draws its own parameters, and tries a rule on the draw."""
+
+from __future__ import annotations
+
+from collections.abc import Callable
+from typing import Any, NamedTuple
+
+import numpy as np
+
+Rng = np.random.Generator
+# Runs the default rule on one draw, and says how right it was, from 0 to 1.
+Trial = Callable[[], float]
+Simulator = Callable[[Rng, int], Trial]
+
+
+class Kind(NamedTuple):
+    family: str
+    name: str
+    lengths: tuple[int, ...]
+    simulate: Simulator
+
+
+KINDS: list[Kind] = []
+
+
+def kinds_of(family: str, *lengths: int) -> Callable[[Simulator], Simulator]:
+    """A decorator that lists simulators under a family, to be run at these numbers of samples."""
+
+    def register(simulate: Simulator) -> Simulator:
+        KINDS.append(Kind(family, simulate.__name__.replace("_", " "), lengths, simulate))
+        return simulate
+
+    return register
+
+
+def counts(truth: int, selector: Callable[..., Any], *data: Any, **options: Any) -> Trial:
+    """The trial of giving exactly the true order."""
+    return lambda: float(selector(*data, **options).order == truth)
+
+
+def between(rng: Rng, low: float, high: float, size: Any = None) -> Any:
+    """Uniform in the logarithm."""
+    return np.exp(rng.uniform(np.log(low), np.log(high), size))

@@ -1,0 +1,102 @@
+"""Tones, and noise that looks like them."""
+
+from __future__ import annotations
+
+from typing import Any
+
+import numpy as np
+from scipy import signal
+
+import modelorder as mo
+
+from ..kinds import Rng, Trial, between, counts, kinds_of
+from .noises import filtered, red, with_gaps, with_outliers
+
+kind = kinds_of("sinusoids", 64, 256, 1024)
+
+
+def tones(rng: Rng, t: Any, least: float = 60, order: int = 0) -> tuple[int, Any]:
+    """Tones over two bins apart, each with from `least` to 30 times that in energy."""
+    n, order = len(t), order or int(rng.integers(1, 5))
+    bins = 3 * rng.choice(np.arange(2, n // 6 - 1), order, replace=False) + rng.uniform(0, 1, order)
+    amplitudes = np.sqrt(2 * between(rng, least, 30 * least, order) / n)
+    return order, np.cos(2 * np.pi * (np.outer(t, bins / n) + rng.random(order))) @ amplitudes
+
+
+@kind
+def none_in_white_noise(rng: Rng, n: int) -> Trial:
+    return counts(0, mo.sinusoids, rng.standard_normal(n))
+
+
+@kind
+def none_in_red_noise(rng: Rng, n: int) -> Trial:
+    return counts(0, mo.sinusoids, red(rng, n))
+
+
+@kind
+def none_in_a_random_walk(rng: Rng, n: int) -> Trial:
+    walk = rng.standard_normal(n).cumsum()
+    return counts(0, mo.sinusoids, walk + between(rng, 0.1, 3) * rng.standard_normal(n))
+
+
+@kind
+def none_in_filtered_noise(rng: Rng, n: int) -> Trial:
+    low_pass = signal.butter(rng.integers(2, 7), rng.uniform(0.2, 0.8))
+    return counts(0, mo.sinusoids, filtered(rng, n, *low_pass))
+
+
+@kind
+def none_in_a_moving_average(rng: Rng, n: int) -> Trial:
+    return counts(0, mo.sinusoids, filtered(rng, n, np.ones(rng.integers(2, 25)), [1]))
+
+
+@kind
+def tones_in_white_noise(rng: Rng, n: int) -> Trial:
+    order, y = tones(rng, np.arange(n), 30)
+    return counts(order, mo.sinusoids, y + rng.standard_normal(n))
+
+
+@kind
+def tones_in_red_noise(rng: Rng, n: int) -> Trial:
+    order, y = tones(rng, np.arange(n), 200)
+    return counts(order, mo.sinusoids, y + red(rng, n))
+
+
+@kind
+def tones_on_a_trend(rng: Rng, n: int) -> Trial:
+    order, y = tones(rng, np.arange(n))
+    trend = np.polyval(rng.standard_normal(rng.integers(2, 5)), np.linspace(-1, 1, n))
+    return counts(order, mo.sinusoids, y + between(rng, 1, 100) * trend + rng.standard_normal(n))
+
+
+@kind
+def tones_with_gaps(rng: Rng, n: int) -> Trial:
+    order, y = tones(rng, np.arange(n), 100)
+    return counts(order, mo.sinusoids, with_gaps(rng, y + rng.standard_normal(n), 0.4))
+
+
+@kind
+def tones_with_outliers(rng: Rng, n: int) -> Trial:
+    order, y = tones(rng, np.arange(n))
+    return counts(order, mo.sinusoids, with_outliers(rng, y + rng.standard_normal(n)))
+
+
+@kind
+def tones_seen_nightly(rng: Rng, n: int) -> Trial:
+    t = np.sort(rng.choice(2 * n, n, replace=False) + rng.uniform(0, rng.uniform(0.1, 0.4), n))
+    order, y = tones(rng, t)
+    return counts(order, mo.sinusoids, y + rng.standard_normal(n), t=t, band=(0, 2))
+
+
+@kind
+def many_tones(rng: Rng, n: int) -> Trial:
+    order, y = tones(rng, np.arange(n), 300, int(rng.integers(4, min(n // 12, 30) + 1)))
+    return counts(order, mo.sinusoids, y + rng.standard_normal(n))
+
+
+@kind
+def one_drifting_line(rng: Rng, n: int) -> Trial:
+    u = np.linspace(-0.5, 0.5, n)
+    phase = 2 * np.pi * (rng.uniform(0.1, 0.4) * n * u + rng.uniform(-1, 1) * u**2 + rng.random())
+    y = between(rng, 3, 30) * (1 + rng.uniform(-1, 1) * u) * np.cos(phase)
+    return counts(1, mo.sinusoids, y + rng.standard_normal(n))
