@@ -3,12 +3,18 @@
 from __future__ import annotations
 
 import argparse
+from functools import partial
+from itertools import pairwise
 from typing import Any
+
+import numpy as np
 
 from . import declared
 from .grids import GRIDS, families_of
-from .scoring import Difference, as_good_as_best, pooled, run
+from .scoring import Difference, as_good_as_best, beside, pooled, run, under
 from .simulators import KINDS
+
+_BANDS = (0, 0.7, 0.9, 0.99, 1)
 
 
 def row(*cells: Any) -> None:
@@ -21,19 +27,36 @@ def head(*cells: Any) -> None:
     row(*["---"] * len(cells))
 
 
+def percent(right: Any) -> str:
+    return "" if np.isnan(right).all() else f"{100 * right.mean():.0f}"
+
+
 def score(families: list[str], options: argparse.Namespace) -> bool:
+    honesty = []
     for family in families:
-        results = run([family], [{}], options.trials, options.seed)
-        head(f"{family}, % right", *(f"N={n}" for n in next(iter(results)).lengths))
-        for kind, right in results.items():
-            row(kind.name, *(f"{100 * share:.0f}" for share in right[0].mean(1)))
+        rivals = ("aic", "minka", "parallel") if family == "rank" else ("aic", "bic", "map")
+        rivals = ("aic", "minka", "mdl") if family == "array" else rivals
+        results = run([family], partial(beside, rivals), options.trials, options.seed)
+        lengths = (f"N={n}" for n in next(iter(results)).lengths)
+        head(f"{family}, % right", *lengths, *rivals, f"{rivals[-1]}, told")
+        for kind, (_, own, *theirs) in results.items():
+            row(kind.name, *map(percent, [*own, *theirs]))
+        stated, right = pooled(results)[:2]
+        bands = [(stated > low) & (stated <= high) for low, high in pairwise(_BANDS)]
+        honesty.append([family, *(percent(right[band]) for band in bands)])
+    head("% right, at a stated probability", *(f"{a} to {b}" for a, b in pairwise(_BANDS)))
+    for cells in honesty:
+        if any(cells[1:]):
+            row(*cells)
     return True
 
 
 def ablate(steps: list[str], options: argparse.Namespace) -> bool:
     head("step", "points that it buys", "most, on", "least, on")
     for step in steps:
-        results = run(families_of(step), [{}, {step: 0}], options.trials, options.seed)
+        results = run(
+            families_of(step), partial(under, [{}, {step: 0}]), options.trials, options.seed
+        )
         gains = sorted((Difference.of(on - off), kind.name) for kind, (on, off) in results.items())
         on, off = pooled(results)
         row(step, Difference.of(on - off), *(f"{gains[i][1]}: {gains[i][0]}" for i in (-1, 0)))
@@ -42,17 +65,20 @@ def ablate(steps: list[str], options: argparse.Namespace) -> bool:
 
 def fit(names: list[str], options: argparse.Namespace) -> bool:
     """A value stays while it is as good as the best, so that chance does not change the answers."""
-    head("constant", "in the source", "fitted", "% right at each value")
+    head("constant", "in the source", "fitted", "as good as the best", "% right at each value")
     constants = declared.constants()
     values = {name: constant.value for name, constant in constants.items()}
     for name in names:
         grid, (present, path) = GRIDS[name], constants[name]
         settings = [values | {name: value} for value in grid]
-        right = pooled(run(families_of(name), settings, options.trials, options.seed))
+        right = pooled(
+            run(families_of(name), partial(under, settings), options.trials, options.seed)
+        )
         good = [grid[i] for i in as_good_as_best(right)]
         values[name] = present if present in good else good[0]
         shares = (f"{v:g}: {100 * each.mean():.1f}" for v, each in zip(grid, right, strict=True))
-        row(name, f"{present:g}", f"{values[name]:g}", ", ".join(shares))
+        span = "any" if len(good) == len(grid) else f"{min(good):g} to {max(good):g}"
+        row(name, f"{present:g}", f"{values[name]:g}", span, ", ".join(shares))
         if options.write:
             declared.rewrite(path, name, values[name])
     return options.write or all(values[name] == constants[name].value for name in names)

@@ -8,7 +8,7 @@ from typing import NamedTuple
 
 ROOT = Path(__file__).resolve().parents[1]
 SOURCES = sorted([*ROOT.glob("cpp/modelorder/**/*.?pp"), *ROOT.glob("python/modelorder/**/*.py")])
-_FITTED = re.compile(r'(Fitted(?: k\w+\{|\()"([\w.]+)", )([-\d.e]+)')
+_FITTED = re.compile(r'(Fitted(?: k\w+\{|\()"([\w.]+)", )([-+\d.e]+)')
 _STEP = re.compile(r'Step k\w+\{"([\w.]+)"')
 
 

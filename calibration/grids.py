@@ -15,7 +15,6 @@ GRIDS: dict[str, tuple[float, ...]] = {
     "autoregression.least_complete": (0.02, 0.1, 0.25, 0.5, 0.75),
     "autoregression.persistent": (0.8, 0.9, 0.97, 0.99, 0.999),
     "autoregression.correlation_times": (1, 2, 5, 10, 20),
-    "chirp.growth": (1.15, 1.3, 2, 3, 5),
     "chirp.heaviness": (0.7, 0.9, 1.1, 1.5, 2),
     "chirp.bound_slack": (0.6, 0.8, 1, 1.2, 1.5),
     "rank.gap_scale": (0.04, 0.08, 0.15, 0.3, 0.6),

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Callable
+from functools import partial
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -33,9 +34,19 @@ def kinds_of(family: str, *lengths: int) -> Callable[[Simulator], Simulator]:
     return register
 
 
-def counts(truth: int, selector: Callable[..., Any], *data: Any, **options: Any) -> Trial:
-    """The trial of giving exactly the true order."""
-    return lambda: float(selector(*data, **options).order == truth)
+class Count(NamedTuple):
+    """The trial of giving exactly the true order. `told` is what a rival would need to be told."""
+
+    truth: int
+    select: Callable[..., Any]
+    told: dict[str, Any]
+
+    def __call__(self, **options: Any) -> float:
+        return float(self.select(**options).order == self.truth)
+
+
+def counts(truth: int, selector: Any, *data: Any, told: Any = None, **options: Any) -> Trial:
+    return Count(truth, partial(selector, *data, **options), told or {})
 
 
 def between(rng: Rng, low: float, high: float, size: Any = None) -> Any:

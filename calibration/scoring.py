@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import warnings
 import zlib
-from collections.abc import Iterable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from concurrent.futures import ProcessPoolExecutor
 from functools import partial
 from typing import Any, NamedTuple
@@ -15,7 +15,7 @@ from threadpoolctl import threadpool_limits
 from modelorder import ModelOrderWarning
 from modelorder._tuning import overrides
 
-from .kinds import Kind
+from .kinds import Count, Kind, Trial
 from .simulators import KINDS
 
 Setting = dict[str, float]
@@ -36,28 +36,46 @@ class Difference(NamedTuple):
         return f"{self.mean:+.1f} ± {self.error:.1f}"
 
 
-def outcomes(kind: Kind, settings: Sequence[Setting], trials: int, seed: int) -> Any:
-    """How right each trial was, shape (settings, lengths, trials)."""
-    right = np.empty((len(settings), len(kind.lengths), trials))
+def measured(
+    kind: Kind, measure: Callable[[Trial], Sequence[float]], trials: int, seed: int
+) -> Any:
+    """Shape (measures, lengths, trials). The draws depend on the kind and the seed alone."""
+    found = []
     with warnings.catch_warnings(), threadpool_limits(1):
         warnings.simplefilter("ignore", ModelOrderWarning)
-        for j, length in enumerate(kind.lengths):
+        for length in kind.lengths:
             rng = np.random.default_rng([seed, zlib.crc32(kind.name.encode()), length])
-            for k in range(trials):
-                trial = kind.simulate(rng, length)
-                for i, setting in enumerate(settings):
-                    token = overrides.set(setting)
-                    right[i, j, k] = trial()
-                    overrides.reset(token)
+            found.append([measure(kind.simulate(rng, length)) for _ in range(trials)])
+    return np.moveaxis(found, 2, 0)
+
+
+def under(settings: Sequence[Setting], trial: Trial) -> list[float]:
+    """How right the trial is under each setting."""
+    right = []
+    for setting in settings:
+        token = overrides.set(setting)
+        right.append(trial())
+        overrides.reset(token)
     return right
 
 
-def run(
-    families: Iterable[str], settings: Sequence[Setting], trials: int, seed: int
-) -> dict[Kind, Any]:
+def beside(rivals: Sequence[str], trial: Trial) -> list[float]:
+    """The default's stated probability and whether it is right; then the rivals, the last twice.
+
+    That one is tried again with what it needs to be told. NaN stands for no such trial.
+    """
+    if not isinstance(trial, Count):
+        return [np.nan, trial(), *[np.nan] * (len(rivals) + 1)]
+    found = trial.select()
+    right = [found.order == trial.truth, *(trial(criterion=rival) for rival in rivals)]
+    told = trial(criterion=rivals[-1], **trial.told) if trial.told else np.nan
+    return [found.probabilities.max(), *right, told]
+
+
+def run(families: Iterable[str], measure: Any, trials: int, seed: int) -> dict[Kind, Any]:
     kinds = [kind for kind in KINDS if kind.family in families]
     with ProcessPoolExecutor() as pool:
-        found = pool.map(partial(outcomes, settings=settings, trials=trials, seed=seed), kinds)
+        found = pool.map(partial(measured, measure=measure, trials=trials, seed=seed), kinds)
         return dict(zip(kinds, found, strict=True))
 
 
@@ -69,8 +87,8 @@ def pooled(results: dict[Kind, Any]) -> Any:
 def as_good_as_best(right: Any) -> list[int]:
     """The settings, best first, that the best beats by less than is clear and worth a change.
 
-    That is three standard errors, since many are compared, and half a point.
+    That is three standard errors, since many are compared, and one point.
     """
     ranked = np.argsort(-right.mean(1), kind="stable")
     gaps = {int(i): Difference.of(right[ranked[0]] - right[i]) for i in ranked}
-    return [i for i, gap in gaps.items() if gap.mean <= max(3 * gap.error, 0.5)]
+    return [i for i, gap in gaps.items() if gap.mean <= max(3 * gap.error, 1)]

@@ -5,8 +5,8 @@ file(GLOB tests CONFIGURE_DEPENDS tests/*.cpp)
 list(FILTER bindings EXCLUDE REGEX "/(cpu|module).cpp$")
 
 # Only these run faster at -O3, which takes a third longer to compile than -O2.
-set(kernels base/eigenvalues base/fft base/linalg chirp/grid chirp/refine separable/sums
-            nested/design polynomial/design)
+set(kernels base/eigenproblem base/eigenvalues base/fft base/linalg chirp/grid chirp/refine
+            separable/sums nested/design polynomial/design)
 list(TRANSFORM kernels REPLACE ".+" "modelorder/\\0.cpp")
 list(REMOVE_ITEM rules ${kernels})
 if(NOT MSVC)
@@ -36,7 +36,9 @@ foreach(variant IN LISTS variants)
   target_include_directories(${flags} INTERFACE .)
   target_include_directories(${flags} SYSTEM INTERFACE third_party/eigen)
   target_link_libraries(${flags} INTERFACE Threads::Threads)
-  if(NOT MSVC)
+  if(MSVC)
+    target_compile_options(${flags} INTERFACE /bigobj /permissive- /Zc:lambda)
+  else()
     target_compile_options(${flags} INTERFACE -fno-math-errno -fno-trapping-math
       $<$<CXX_COMPILER_ID:GNU>:-fcx-fortran-rules -Wno-subobject-linkage --param=ggc-min-heapsize=700000>)
   endif()

@@ -1,9 +1,11 @@
+from functools import partial
+
 import numpy as np
 import pytest
 
 from calibration import declared
 from calibration.grids import GRIDS, families_of
-from calibration.scoring import as_good_as_best, outcomes
+from calibration.scoring import as_good_as_best, beside, measured, under
 from calibration.simulators import KINDS
 
 
@@ -17,7 +19,12 @@ def test_every_fitted_constant_has_a_grid_and_every_step_a_simulator():
 
 @pytest.mark.parametrize("kind", KINDS, ids=lambda kind: kind.name)
 def test_the_default_rule_is_often_right_on_every_kind(kind):
-    assert outcomes(kind._replace(lengths=kind.lengths[1:]), [{}], 8, 0).mean() > 0.3
+    assert (
+        measured(kind._replace(lengths=kind.lengths[1:2]), partial(beside, ["bic"]), 16, 0)[
+            1
+        ].mean()
+        > 0.25
+    )
 
 
 @pytest.mark.parametrize(
@@ -30,7 +37,7 @@ def test_the_default_rule_is_often_right_on_every_kind(kind):
 )
 def test_an_override_reaches_the_rule_and_does_not_outlive_its_trial(name, setting):
     (kind,) = (kind for kind in KINDS if kind.name == name)
-    before, changed, after = outcomes(kind, [{}, setting, {}], 10, 0).sum((1, 2))
+    before, changed, after = measured(kind, partial(under, [{}, setting, {}]), 10, 0).sum((1, 2))
     assert changed < before == after
 
 

@@ -129,3 +129,9 @@ def test_lanczos_has_three_exponentials(data_folder, number, criterion):
     )
     assert found.best == 3
     assert_allclose(np.sort(found.model.parameters[1::2]), [1, 3, 5], atol=0.06)
+
+
+def test_a_batch_that_is_all_masked_still_has_names():
+    found = mo.compare({"a": None, "b": np.ones(9)}, np.full((2, 9), np.nan), on_invalid="mask")
+    assert list(found.best) == [None, None]
+    assert found.to_frame()["best"].isna().all()

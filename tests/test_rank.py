@@ -47,6 +47,13 @@ def test_one_factor_in_three_columns_of_any_units(rng):
     assert_rate(unwarned(mo.rank, X * [1, 30, 1000]).order == 1, 0.95)
 
 
+def test_missing_cells_leave_the_eigenvalues_of_a_quiet_table(rng):
+    X = rng.normal(size=(20, 65, 3)) @ rng.normal(size=(20, 3, 30))
+    X += 0.01 * rng.normal(size=X.shape)
+    for whole, holed in zip(X, np.where(rng.random(X.shape) < 0.03, np.nan, X), strict=True):
+        assert_allclose(mo.rank(holed).model.powers, mo.rank(whole).model.powers, rtol=0.02)
+
+
 def test_correlated_rows_are_not_components():
     X = simulate.rank(1500, 15, order=2, snr_db=10, trials=40, rng=3)
     for row in range(1, 1500):

@@ -47,7 +47,7 @@ def test_a_healthy_call_is_right_and_raises_no_doubt(selector, batch):
     assert (found.order, type(found.order), found.diagnostics) == (2, int, ())
     assert found.probabilities[found.candidates == 2] > 0.5
     assert found.plausible(0.5) == (2,)
-    assert len(found.plausible(1)) > 1
+    assert found.plausible(1) == tuple(found.candidates[found.probabilities > 0])
     assert found.probabilities.sum() == pytest.approx(1)
 
 

@@ -134,7 +134,7 @@ void searches(Bench& bench) {
   Vector y = bench.noise(4096);
   for (int j = 1; j <= 10; ++j) y.array() += (0.28 * j * t + j * j).cos();
   bench.time("sinusoids, default rule, N=4096, 10 tones", 0, 0,
-             [&] { return sinusoids::find<double>(bench.context, y, {}, {}, 3).order; });
+             [&] { return sinusoids::select<double>(bench.context, y, {}, {}, 3).order; });
   bench.time("sinusoids, maximum likelihood at each order", 0, 0, [&] {
     return sinusoids::fit_orders<double>(bench.context, y, {}, {}, {20, true}).log_likelihood[0];
   });
@@ -157,7 +157,7 @@ void rank_rules(Bench& bench) {
     return summary.values[0];
   });
   bench.time("rank, default rule, 100 x 15", 0, 0,
-             [&] { return count_sources(bench.context, input, ColumnNoise::kEither).scores[0]; });
+             [&] { return select(bench.context, input, ColumnNoise::kEither).scores[0]; });
   summarise(bench.context, &input, 1, false, true, &summary);
   const Spectrum spectrum{summary.values, 15, 100, 99, 1, summary.unit};
   bench.time("Minka, orders 0 to 9", 0, 0, [&] { return minka(spectrum, 10)[5]; });

@@ -51,8 +51,15 @@ def a_seasonal_lag(rng: Rng, n: int) -> Trial:
 @kind
 def lags_on_a_trend(rng: Rng, n: int) -> Trial:
     order, y = process(rng, n, 3)
-    trend = np.polyval(rng.standard_normal(rng.integers(2, 4)), np.linspace(-1, 1, n))
-    return counts(order, mo.autoregression, y + between(rng, 0.3, 30) * y.std() * trend)
+    trend = np.polyval(
+        rng.standard_normal((degree := int(rng.integers(1, 3))) + 1), np.linspace(-1, 1, n)
+    )
+    return counts(
+        order,
+        mo.autoregression,
+        y + between(rng, 0.3, 30) * y.std() * trend,
+        told={"trend": degree},
+    )
 
 
 @kind
@@ -90,8 +97,14 @@ def a_noiseless_recursion(rng: Rng, n: int) -> Trial:
 
 
 @kind
+def several_series_of_noise(rng: Rng, n: int) -> Trial:
+    width = int(rng.integers(2, min(n // 12, 12)))
+    return counts(0, mo.vector_autoregression, rng.standard_normal((n, width)))
+
+
+@kind
 def several_series(rng: Rng, n: int) -> Trial:
-    width, order = int(rng.integers(2, min(n // 12, 12))), int(rng.integers(0, 4))
+    width, order = int(rng.integers(2, min(n // 12, 12))), int(rng.integers(1, 4))
     y = mo.simulate.vector_autoregression(n, width, order=order, rng=rng)
     return counts(order, mo.vector_autoregression, y)
 
@@ -100,7 +113,7 @@ def several_series(rng: Rng, n: int) -> Trial:
 def several_series_weakly_tied(rng: Rng, n: int) -> Trial:
     width, order = int(rng.integers(2, min(n // 12, 12))), int(rng.integers(1, 4))
     ties = np.linalg.qr(rng.standard_normal((width, width)))[0] * rng.uniform(0, 1, width)
-    ties *= min(between(rng, 4, 16) / np.sqrt(n), 0.9)
+    ties *= min(between(rng, 4, 40) / np.sqrt(n), 0.9)
     y = rng.standard_normal((n, width))
     for t in range(order, n):
         y[t] += ties @ y[t - order]

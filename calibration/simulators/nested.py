@@ -15,13 +15,13 @@ polynomial = kinds_of("polynomial", 20, 100, 500)
 regression = kinds_of("regression", 20, 100, 500)
 
 
-def terms(rng: Rng, design: Any, used: Any, least: float = 3) -> Any:
-    """Each column used adds from `least` to 30 times that many standard errors to those before."""
-    sizes = rng.choice([-1, 1], len(used)) * between(rng, least, 30 * least, len(used))
+def terms(rng: Rng, design: Any, used: Any, least: float = 2) -> Any:
+    """Each column used adds from `least` to ten times that many standard errors to those before."""
+    sizes = rng.choice([-1, 1], len(used)) * between(rng, least, 10 * least, len(used))
     return np.linalg.qr(np.c_[np.ones(len(design)), design])[0][:, 1:][:, used] @ sizes
 
 
-def curve(rng: Rng, n: int, degree: int, step: int = 1, least: float = 3) -> tuple[Any, Any]:
+def curve(rng: Rng, n: int, degree: int, step: int = 1, least: float = 2) -> tuple[Any, Any]:
     x = np.linspace(-1, 1, n) if rng.random() < 0.5 else np.sort(rng.uniform(-1, 1, n))
     design = np.polynomial.legendre.legvander(x, degree)[:, 1:]
     return x, terms(rng, design, np.arange(degree - 1, -1, -step), least)
@@ -34,7 +34,7 @@ def a_constant(rng: Rng, n: int) -> Trial:
 
 @polynomial
 def a_constant_in_red_noise(rng: Rng, n: int) -> Trial:
-    return counts(0, mo.polynomial, None, red(rng, n))
+    return counts(0, mo.polynomial, None, red(rng, n), told={"noise": "colored"})
 
 
 @polynomial
@@ -50,9 +50,15 @@ def odd_or_even_powers(rng: Rng, n: int) -> Trial:
 
 
 @polynomial
+def one_weak_power(rng: Rng, n: int) -> Trial:
+    x, y = curve(rng, n, degree := int(rng.integers(1, 4)), 3, 1)
+    return counts(degree, mo.polynomial, x, y + rng.standard_normal(n))
+
+
+@polynomial
 def powers_in_red_noise(rng: Rng, n: int) -> Trial:
     x, y = curve(rng, n, degree := int(rng.integers(1, 5)), least=10)
-    return counts(degree, mo.polynomial, x, y + red(rng, n))
+    return counts(degree, mo.polynomial, x, y + red(rng, n), told={"noise": "colored"})
 
 
 @polynomial
@@ -84,6 +90,13 @@ def useless_columns_between(rng: Rng, n: int) -> Trial:
     H, order = columns(rng, n)
     used = np.flatnonzero(np.r_[rng.random(order - 1) < 0.6, True])
     return counts(order, mo.regression, H, terms(rng, H, used) + rng.standard_normal(n))
+
+
+@regression
+def slow_columns(rng: Rng, n: int) -> Trial:
+    H, order = columns(rng, n)
+    H = H.cumsum(0)
+    return counts(order, mo.regression, H, terms(rng, H, range(order)) + rng.standard_normal(n))
 
 
 @regression

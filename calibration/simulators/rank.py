@@ -99,7 +99,7 @@ def a_rounded_total(rng: Rng, n: int) -> Trial:
 
 @kind
 def missing_cells(rng: Rng, n: int) -> Trial:
-    order, X = table(rng, n)
+    order, X = table(rng, n, 8, between(rng, 80, 1e6))
     return counts(order, mo.rank, with_gaps(rng, X, 0.2))
 
 

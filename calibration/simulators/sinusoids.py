@@ -13,6 +13,7 @@ from ..kinds import Rng, Trial, between, counts, kinds_of
 from .noises import filtered, red, with_gaps, with_outliers
 
 kind = kinds_of("sinusoids", 64, 256, 1024)
+COLOURED = {"noise": "colored"}
 
 
 def tones(rng: Rng, t: Any, least: float = 60, order: int = 0) -> tuple[int, Any]:
@@ -30,24 +31,28 @@ def none_in_white_noise(rng: Rng, n: int) -> Trial:
 
 @kind
 def none_in_red_noise(rng: Rng, n: int) -> Trial:
-    return counts(0, mo.sinusoids, red(rng, n))
+    return counts(0, mo.sinusoids, red(rng, n), told=COLOURED)
 
 
 @kind
 def none_in_a_random_walk(rng: Rng, n: int) -> Trial:
     walk = rng.standard_normal(n).cumsum()
-    return counts(0, mo.sinusoids, walk + between(rng, 0.1, 3) * rng.standard_normal(n))
+    return counts(
+        0, mo.sinusoids, walk + between(rng, 0.1, 3) * rng.standard_normal(n), told=COLOURED
+    )
 
 
 @kind
 def none_in_filtered_noise(rng: Rng, n: int) -> Trial:
     low_pass = signal.butter(rng.integers(2, 7), rng.uniform(0.2, 0.8))
-    return counts(0, mo.sinusoids, filtered(rng, n, *low_pass))
+    return counts(0, mo.sinusoids, filtered(rng, n, *low_pass), told=COLOURED)
 
 
 @kind
 def none_in_a_moving_average(rng: Rng, n: int) -> Trial:
-    return counts(0, mo.sinusoids, filtered(rng, n, np.ones(rng.integers(2, 25)), [1]))
+    return counts(
+        0, mo.sinusoids, filtered(rng, n, np.ones(rng.integers(2, 25)), [1]), told=COLOURED
+    )
 
 
 @kind
@@ -59,14 +64,15 @@ def tones_in_white_noise(rng: Rng, n: int) -> Trial:
 @kind
 def tones_in_red_noise(rng: Rng, n: int) -> Trial:
     order, y = tones(rng, np.arange(n), 200)
-    return counts(order, mo.sinusoids, y + red(rng, n))
+    return counts(order, mo.sinusoids, y + red(rng, n), told=COLOURED)
 
 
 @kind
 def tones_on_a_trend(rng: Rng, n: int) -> Trial:
     order, y = tones(rng, np.arange(n))
-    trend = np.polyval(rng.standard_normal(rng.integers(2, 5)), np.linspace(-1, 1, n))
-    return counts(order, mo.sinusoids, y + between(rng, 1, 100) * trend + rng.standard_normal(n))
+    degree = int(rng.integers(1, 4))
+    y += between(rng, 1, 100) * np.polyval(rng.standard_normal(degree + 1), np.linspace(-1, 1, n))
+    return counts(order, mo.sinusoids, y + rng.standard_normal(n), told={"trend": degree})
 
 
 @kind

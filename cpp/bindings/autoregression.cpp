@@ -13,12 +13,16 @@ autoregression::Method lag_method(const Call& call) {
                                         {"yule-walker", Method::kYuleWalker}});
 }
 
-void select_autoregression(Call& call) {
+MODELORDER_FUNCTION(select_autoregression) {
   using autoregression::Result;
-  const autoregression::Options options{lag_method(call),           call.integer("min_degree"),
-                                        call.integer("max_degree"), call.integer("min_lag"),
-                                        call.integer("max_lag"),    call.flag("flexible"),
-                                        call.integer("reach"),      call.flag("robust")};
+  autoregression::Options options{lag_method(call)};
+  options.min_degree = call.integer("min_degree");
+  options.max_degree = call.integer("max_degree");
+  options.min_lag = call.integer("min_lag");
+  options.max_lag = call.integer("max_lag");
+  options.reach = call.integer("reach");
+  options.flexible = call.flag("flexible");
+  options.robust = call.flag("robust");
   call.with_scalar("y", [&](auto zero) {
     const auto y = call.array<decltype(zero)>("y", {kAny, kAny, kAny});
     const View<double> precision = call.precision(y.shape[0], y.shape[2]);
@@ -33,7 +37,7 @@ void select_autoregression(Call& call) {
   });
 }
 
-void fit_autoregression(Call& call) {
+MODELORDER_FUNCTION(fit_autoregression) {
   const Index lags = call.integer("lags"), degree = call.integer("degree");
   const autoregression::Method method = lag_method(call);
   call.with_scalar("y", [&](auto zero) {
@@ -51,12 +55,7 @@ void fit_autoregression(Call& call) {
   });
 }
 
+MODELORDER_CONSTANT(MOST_LAGGED, autoregression::kMostLagged);
+
 }  // namespace
-
-Exports autoregression_exports() {
-  return {{{"select_autoregression", select_autoregression},
-           {"fit_autoregression", fit_autoregression}},
-          {{"MOST_LAGGED", autoregression::kMostLagged}}};
-}
-
 }  // namespace modelorder::bindings

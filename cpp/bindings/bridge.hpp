@@ -63,10 +63,11 @@ class Call {
     throw std::invalid_argument(std::string("the core does not know this ") + name);
   }
 
-  // An array of exactly this type and shape, or None: nothing is cast, so no imaginary part can
-  // vanish. Of two axes, the first may have one row, which then serves all.
+  // An array of exactly this type and shape: nothing is cast, so no imaginary part can vanish.
   template <typename Scalar>
   View<Scalar> array(const char* name, Shape shape) const;
+  // It may be absent or None. Of two axes, the first may have one row, which then serves all.
+  View<double> optional(const char* name, Shape shape) const;
   // "precision", for each of `rows` and `columns`; one row or one column may serve all.
   View<double> precision(Index rows, Index columns = 1) const;
   // Calls body(Scalar()) for the type of this array.
@@ -138,7 +139,7 @@ inline NoiseChoice noise_choice(const Call& call) {
 // the first share its design; make(context, sampling) builds each.
 template <typename Scalar, typename Make, typename Use>
 auto with_designs(const Call& call, const View<Scalar>& y, const Make& make, const Use& use) {
-  const View<double> sigma = call.array<double>("sigma", {y.shape[0], y.shape[1]});
+  const View<double> sigma = call.optional("sigma", {y.shape[0], y.shape[1]});
   const auto gaps_of = [&](Index row) { return present_rows(as_column<Scalar>(y.row(row))); };
   using Design = std::invoke_result_t<Make, Context&, const Sampling&>;
   std::vector<std::invoke_result_t<Use, Context&, const Design&, VecRef<Scalar>, Index>> results(
@@ -159,17 +160,14 @@ auto with_designs(const Call& call, const View<Scalar>& y, const Make& make, con
   return results;
 }
 
-// What a family adds to the module.
-struct Exports {
-  std::vector<std::pair<const char*, std::function<void(Call&)>>> functions;
-  std::vector<std::pair<const char*, Index>> constants;
-};
+// What the module holds. A family's file adds to it, through the macros.
+inline std::map<std::string, void (*)(Call&)> functions;
+inline std::map<std::string, Index> constants;
 
-Exports sinusoids_exports();
-Exports chirp_exports();
-Exports rank_exports();
-Exports polynomial_exports();
-Exports regression_exports();
-Exports autoregression_exports();
+#define MODELORDER_FUNCTION(name)                           \
+  void name(Call&);                                         \
+  const auto name##_entry = functions.emplace(#name, name); \
+  void name(Call& call)
+#define MODELORDER_CONSTANT(name, value) const auto name = constants.emplace(#name, value)
 
 }  // namespace modelorder::bindings

@@ -4,17 +4,16 @@
 namespace modelorder::bindings {
 namespace {
 
-void select_chirp(Call& call) {
+MODELORDER_FUNCTION(select_chirp) {
   using chirp::Result;
   const chirp::Options shared{call.integer("max_degree"), call.integer("trend_degree"),
-                              call.array<double>("bounds", {kAny, 2}).matrix(),
-                              call.number("shift")};
+                              call.optional("bounds", {kAny, 2}).matrix(), call.number("shift")};
   call.with_scalar("y", [&](auto zero) {
     const auto y = call.array<decltype(zero)>("y", {kAny, kAny});
     const View<double> precision = call.precision(y.shape[0]);
     const auto all = call.each_row(y.shape[0], [&](Context& context, Index row) {
       chirp::Options options = shared;
-      options.precision = precision.row(row)[0];
+      options.precision = Precision{precision.row(row)}[0];
       return chirp::select<decltype(zero)>(context, y.row(row), options);
     });
     call.put_candidates(all);
@@ -30,7 +29,7 @@ void select_chirp(Call& call) {
 }
 
 // Whether the default search covers the whole alias cell, and how many central samples it grids.
-void plan_chirp(Call& call) {
+MODELORDER_FUNCTION(plan_chirp) {
   const chirp::Options options;
   const chirp::Region region(call.integer("n_samples"), call.flag("is_real"),
                              call.integer("degree"), options);
@@ -38,11 +37,7 @@ void plan_chirp(Call& call) {
   *call.allocate<Index>("window", {}) = region.window;
 }
 
+MODELORDER_CONSTANT(HIGHEST_PHASE_DEGREE, chirp::kHighestDegree);
+
 }  // namespace
-
-Exports chirp_exports() {
-  return {{{"select_chirp", select_chirp}, {"plan_chirp", plan_chirp}},
-          {{"HIGHEST_PHASE_DEGREE", chirp::kHighestDegree}}};
-}
-
 }  // namespace modelorder::bindings

@@ -37,16 +37,15 @@ py::array borrow(const MatRef<Scalar>& matrix) {
 }
 
 template <typename Scalar>
-View<Scalar> view_of(const py::handle& given, Shape shape) {
+View<Scalar> view_of(const py::handle& given, Shape shape, bool may_share = false) {
   View<Scalar> view;
-  if (given.is_none()) return view;
   const auto values = py::reinterpret_borrow<py::array>(given);
   if (!py::isinstance<py::array_t<Scalar>>(given) || values.ndim() != length(shape))
     throw py::type_error("the core was handed an array of the wrong type or shape");
   view.data = static_cast<const Scalar*>(values.data());
   for (Index axis = 0; axis < values.ndim(); ++axis) {
     const Index wanted = shape.begin()[axis], own = values.shape(axis);
-    const bool serves_all = axis == 0 && values.ndim() == 2 && own == 1;
+    const bool serves_all = may_share && axis == 0 && values.ndim() == 2 && own == 1;
     if (wanted != kAny && wanted != own && !serves_all)
       throw std::invalid_argument("the core was handed arrays of unequal length");
     view.shape[axis] = wanted == kAny ? own : wanted;
@@ -102,12 +101,17 @@ bool Call::is_complex(const char* name) const {
 
 template <typename Scalar>
 View<Scalar> Call::array(const char* name, Shape shape) const {
+  if (python_[name].is_none()) throw py::type_error(std::string("the core needs ") + name);
   return view_of<Scalar>(python_[name], shape);
 }
 
+View<double> Call::optional(const char* name, Shape shape) const {
+  return python_[name].is_none() ? View<double>() : view_of<double>(python_[name], shape, true);
+}
+
 View<double> Call::precision(Index rows, Index columns) const {
-  const View<double> given = array<double>("precision", {rows, kAny});
-  return given.shape[1] == 1 ? given : array<double>("precision", {rows, columns});
+  const View<double> given = optional("precision", {rows, kAny});
+  return given.shape[1] == 1 ? given : optional("precision", {rows, columns});
 }
 
 std::pair<const void*, Index> Call::records(const char* name, const Layout& layout) const {
@@ -195,17 +199,13 @@ template void Call::stack(const char*, const std::vector<const Mat<Complex>*>&, 
 
 PYBIND11_MODULE(MODELORDER_MODULE, module) {
   using namespace modelorder::bindings;
-  for (const Exports& family :
-       {sinusoids_exports(), chirp_exports(), rank_exports(), polynomial_exports(),
-        regression_exports(), autoregression_exports()}) {
-    for (const auto& [name, value] : family.constants) module.attr(name) = value;
-    for (const auto& [name, function] : family.functions) {
-      module.def(name, [function = function](const py::kwargs& arguments) {
-        Call::Python python{arguments};
-        Call call(python);
-        function(call);
-        return python.result;
-      });
-    }
+  for (const auto& [name, value] : constants) module.attr(name.c_str()) = value;
+  for (const auto& [name, function] : functions) {
+    module.def(name.c_str(), [function = function](const py::kwargs& arguments) {
+      Call::Python python{arguments};
+      Call call(python);
+      function(call);
+      return python.result;
+    });
   }
 }

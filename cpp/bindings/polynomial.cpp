@@ -15,7 +15,7 @@ auto with_polynomials(const Call& call, const View<Scalar>& y, Index degree, boo
   return with_designs(call, y, make, use);
 }
 
-void select_polynomial(Call& call) {
+MODELORDER_FUNCTION(select_polynomial) {
   const polynomial::Options shared{call.integer("min_degree"), call.integer("max_degree"),
                                    call.flag("extend"), noise_choice(call)};
   call.with_scalar("y", [&](auto zero) {
@@ -24,7 +24,7 @@ void select_polynomial(Call& call) {
     const auto select = [&](Context& context, const auto& design, VecRef<decltype(zero)> row,
                             Index i) {
       polynomial::Options options = shared;
-      options.precision = precision.row(i)[0];
+      options.precision = Precision{precision.row(i)}[0];
       return polynomial::select(context, design, row, options);
     };
     const bool serial = shared.extend || shared.noise != NoiseChoice::kWhite;
@@ -34,7 +34,7 @@ void select_polynomial(Call& call) {
   });
 }
 
-void fit_polynomial(Call& call) {
+MODELORDER_FUNCTION(fit_polynomial) {
   const Index degree = call.integer("degree");
   const double correlation = call.number("correlation");
   call.with_scalar("y", [&](auto zero) {
@@ -53,11 +53,7 @@ void fit_polynomial(Call& call) {
   });
 }
 
+MODELORDER_CONSTANT(HIGHEST_DEGREE, polynomial::kHighestDegree);
+
 }  // namespace
-
-Exports polynomial_exports() {
-  return {{{"select_polynomial", select_polynomial}, {"fit_polynomial", fit_polynomial}},
-          {{"HIGHEST_DEGREE", polynomial::kHighestDegree}}};
-}
-
 }  // namespace modelorder::bindings

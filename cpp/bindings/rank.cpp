@@ -14,8 +14,8 @@ template <typename Scalar>
 std::vector<rank::Input<Scalar>> tables_of(const Call& call) {
   const View<Scalar> tables = call.array<Scalar>("values", {kAny, kAny, kAny});
   const Index count = tables.shape[0];
-  const Span n_rows = call.array<double>("n_rows", {count}).vector();
-  const Span units = call.array<double>("unit", {count}).vector();
+  const Span n_rows = call.optional("n_rows", {count}).vector();
+  const Span units = call.optional("unit", {count}).vector();
   if (n_rows.size()) call.array<Scalar>("values", {count, tables.shape[2], kAny});  // it is square
   const View<double> precision = call.precision(count, tables.shape[2]);
   const bool center = call.flag("center");
@@ -31,7 +31,7 @@ std::vector<rank::Input<Scalar>> tables_of(const Call& call) {
   return inputs;
 }
 
-void summarise_tables(Call& call) {
+MODELORDER_FUNCTION(summarise_tables) {
   const bool standardise = call.flag("standardise"), complete = call.flag("complete");
   call.with_scalar("values", [&](auto zero) {
     using Scalar = decltype(zero);
@@ -68,7 +68,7 @@ void summarise_tables(Call& call) {
   });
 }
 
-void select_rank(Call& call) {
+MODELORDER_FUNCTION(select_rank) {
   using rank::Answer;
   using rank::ColumnNoise;
   const auto noise = call.choice<ColumnNoise>("noise", {{"auto", ColumnNoise::kEither},
@@ -77,7 +77,7 @@ void select_rank(Call& call) {
   call.with_scalar("values", [&](auto zero) {
     const auto inputs = tables_of<decltype(zero)>(call);
     const auto all = call.each_row(length(inputs), [&](Context& context, Index row) {
-      return rank::count_sources(context, inputs[row], noise);
+      return rank::select(context, inputs[row], noise);
     });
     call.put("scores", all, &Answer::scores, kInfinity);
     call.put("n_detectable", all, &Answer::n_detectable);
@@ -90,8 +90,8 @@ void select_rank(Call& call) {
   });
 }
 
-void scatter_tables(Call& call) {
-  const Span weights = call.array<double>("weights", {kAny}).vector();
+MODELORDER_FUNCTION(scatter_tables) {
+  const Span weights = call.optional("weights", {kAny}).vector();
   const bool by_rows = call.flag("by_rows");
   call.with_scalar("values", [&](auto zero) {
     using Result = rank::Scatter<decltype(zero)>;
@@ -149,7 +149,7 @@ SpectralRule spectral_rule(const Call& call) {
 }
 
 // Applies "rule" to the spectra that `summarise_tables` returned.
-void score_spectra(Call& call) {
+MODELORDER_FUNCTION(score_spectra) {
   const View<double> values = call.array<double>("eigenvalues", {kAny, kAny});
   const Index rows = values.shape[0], count = call.integer("count"), parts = call.integer("parts");
   const auto dimension = call.array<Index>("dimension", {rows}).vector();
@@ -170,7 +170,7 @@ void score_spectra(Call& call) {
   });
 }
 
-void fit_factors(Call& call) {
+MODELORDER_FUNCTION(fit_factors) {
   const Index max_order = call.integer("max_order");
   const bool per_channel = call.flag("per_channel");
   call.with_scalar("values", [&](auto zero) {
@@ -184,7 +184,7 @@ void fit_factors(Call& call) {
   });
 }
 
-void score_factors(Call& call) {
+MODELORDER_FUNCTION(score_factors) {
   call.with_scalar("rows", [&](auto zero) {
     using Scalar = decltype(zero);
     const Table<Scalar> rows = call.array<Scalar>("rows", {kAny, kAny}).matrix();
@@ -196,7 +196,7 @@ void score_factors(Call& call) {
   });
 }
 
-void noise_percentiles(Call& call) {
+MODELORDER_FUNCTION(noise_percentiles) {
   const Index freedom = call.integer("freedom"), dimension = call.integer("dimension"),
               seed = call.integer("seed");
   const auto draw = call.integer("parts") == 1 ? rank::noise_percentiles<double>
@@ -207,16 +207,4 @@ void noise_percentiles(Call& call) {
 }
 
 }  // namespace
-
-Exports rank_exports() {
-  return {{{"summarise_tables", summarise_tables},
-           {"select_rank", select_rank},
-           {"scatter_tables", scatter_tables},
-           {"score_spectra", score_spectra},
-           {"fit_factors", fit_factors},
-           {"score_factors", score_factors},
-           {"noise_percentiles", noise_percentiles}},
-          {}};
-}
-
 }  // namespace modelorder::bindings

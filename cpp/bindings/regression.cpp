@@ -8,7 +8,7 @@ namespace {
 template <typename Scalar, typename Use>
 auto with_regressions(const Call& call, const View<Scalar>& y, const Use& use) {
   const Table<Scalar> columns = call.array<Scalar>("columns", {y.shape[1], kAny}).matrix();
-  const Precision precision{call.array<double>("column_precision", {kAny}).vector()};
+  const Precision precision{call.optional("column_precision", {kAny}).vector()};
   const bool intercept = call.flag("intercept");
   const auto make = [&](Context& context, const Sampling& sampling) {
     return regression::Design<Scalar>(context, columns, sampling, intercept, precision);
@@ -16,7 +16,7 @@ auto with_regressions(const Call& call, const View<Scalar>& y, const Use& use) {
   return with_designs(call, y, make, use);
 }
 
-void select_regression(Call& call) {
+MODELORDER_FUNCTION(select_regression) {
   const auto given = call.array<Index>("ends", {kAny}).vector();
   const Indices ends(given.data(), given.data() + given.size());
   call.with_scalar("y", [&](auto zero) {
@@ -24,7 +24,7 @@ void select_regression(Call& call) {
     const View<double> precision = call.precision(y.shape[0]);
     const auto all = with_regressions(
         call, y, [&](Context& context, const auto& design, VecRef<decltype(zero)> row, Index i) {
-          return design.select(context, row, ends, precision.row(i)[0]);
+          return design.select(context, row, ends, Precision{precision.row(i)}[0]);
         });
     call.put_candidates(all);
     call.put("correlation", all, &regression::Result::correlation, 0);
@@ -32,7 +32,7 @@ void select_regression(Call& call) {
   });
 }
 
-void fit_regression(Call& call) {
+MODELORDER_FUNCTION(fit_regression) {
   const double correlation = call.number("correlation");
   call.with_scalar("y", [&](auto zero) {
     using Fit = regression::Fit<decltype(zero)>;
@@ -48,9 +48,4 @@ void fit_regression(Call& call) {
 }
 
 }  // namespace
-
-Exports regression_exports() {
-  return {{{"select_regression", select_regression}, {"fit_regression", fit_regression}}, {}};
-}
-
 }  // namespace modelorder::bindings

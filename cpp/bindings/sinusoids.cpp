@@ -38,28 +38,28 @@ void put_lines(Call& call, const char* name, const std::vector<Result>& all,
 // solve(context, y, times, options, row) for each record.
 template <typename Result, typename Solve>
 std::vector<Result> each_record(const Call& call, const Solve& solve) {
-  const sinusoids::Options shared{call.flag("damped"),
-                                  call.integer("min_degree"),
-                                  call.integer("max_degree"),
-                                  noise_choice(call),
-                                  call.array<double>("known", {kAny}).vector(),
-                                  call.number("low"),
-                                  call.number("high"),
-                                  call.number("faintest"),
-                                  call.integer("min_order"),
-                                  call.integer("max_order"),
-                                  0,
-                                  call.number("epoch")};
+  sinusoids::Options shared;
+  shared.damped = call.flag("damped");
+  shared.min_degree = call.integer("min_degree");
+  shared.max_degree = call.integer("max_degree");
+  shared.min_order = call.integer("min_order");
+  shared.max_order = call.integer("max_order");
+  shared.low = call.number("low");
+  shared.high = call.number("high");
+  shared.faintest = call.number("faintest");
+  shared.epoch = call.number("epoch");
+  shared.noise = noise_choice(call);
+  shared.known = call.optional("known", {kAny}).vector();
   const bool on_grid = call.flag("on_grid");
   std::vector<Result> all;
   call.with_scalar("y", [&](auto zero) {
     const auto y = call.array<decltype(zero)>("y", {kAny, kAny});
-    const Span t = call.array<double>("t", {y.shape[1]}).vector();
-    const View<double> sigma = call.array<double>("sigma", {y.shape[0], y.shape[1]});
+    const Span t = call.optional("t", {y.shape[1]}).vector();
+    const View<double> sigma = call.optional("sigma", {y.shape[0], y.shape[1]});
     const View<double> precision = call.precision(y.shape[0]);
     all = call.each_row(y.shape[0], [&](Context& context, Index row) {
       sinusoids::Options options = shared;
-      options.precision = precision.row(row)[0];
+      options.precision = Precision{precision.row(row)}[0];
       return solve(context, VecRef<decltype(zero)>(y.row(row)), Times{t, sigma.row(row), on_grid},
                    options, row);
     });
@@ -82,19 +82,19 @@ void put_fits(Call& call, const std::vector<sinusoids::Result>& all) {
   call.put("capped", all, &Result::capped);
 }
 
-void select_sinusoids(Call& call) {
+MODELORDER_FUNCTION(select_sinusoids) {
   const Index look_ahead = call.integer("look_ahead");
   put_fits(call, each_record<sinusoids::Result>(
                      call, [&](Context& context, const auto& y, const Times& times,
                                const auto& options, Index) {
-                       return sinusoids::find(context, y, times, options, look_ahead);
+                       return sinusoids::select(context, y, times, options, look_ahead);
                      }));
 }
 
-void trace_sinusoids(Call& call) {
+MODELORDER_FUNCTION(trace_sinusoids) {
   using sinusoids::Path;
   const sinusoids::Stopping shared{call.integer("last"), call.flag("by_map")};
-  const Span per_parameter = call.array<double>("per_parameter", {kAny}).vector();
+  const Span per_parameter = call.optional("per_parameter", {kAny}).vector();
   const auto all = each_record<Path>(call, [&](Context& context, const auto& y, const Times& times,
                                                const auto& options, Index row) {
     sinusoids::Stopping stopping = shared;
@@ -105,10 +105,9 @@ void trace_sinusoids(Call& call) {
   put_lines(call, "tones", all, &Path::tones);
   call.put("integrated_penalty", all, &Path::integrated_penalty, 0);
   call.put("n_outside", all, &Path::n_outside);
-  call.put("cut_short", all, &Path::cut_short);
 }
 
-void fit_sinusoids(Call& call) {
+MODELORDER_FUNCTION(fit_sinusoids) {
   const auto [bytes, count] = call.records("tones", kLine);
   const Lines tones(static_cast<const Line*>(bytes), static_cast<const Line*>(bytes) + count);
   const Index n_outside = std::clamp<Index>(call.integer("n_outside"), 0, count),
@@ -122,19 +121,12 @@ void fit_sinusoids(Call& call) {
       }));
 }
 
-void describe_tone(Call& call) {
+MODELORDER_FUNCTION(describe_tone) {
   *call.allocate<Index>("n_parameters", {}) =
       sinusoids::parameters_per_tone(call.flag("known"), call.flag("damped"));
 }
 
+MODELORDER_CONSTANT(MOST_TONES, sinusoids::kMostTones);
+
 }  // namespace
-
-Exports sinusoids_exports() {
-  return {{{"select_sinusoids", select_sinusoids},
-           {"trace_sinusoids", trace_sinusoids},
-           {"fit_sinusoids", fit_sinusoids},
-           {"describe_tone", describe_tone}},
-          {{"MOST_TONES", sinusoids::kMostTones}}};
-}
-
 }  // namespace modelorder::bindings

@@ -188,10 +188,10 @@ Result at_degree(Context& context, const Table<Scalar>& y, const Channels<Scalar
     if (!candidates.exact && options.reach > max_lag) {
       if (4 * best >= 3 * max_lag) {
         further = 2 * max_lag;
-      } else if (const Index lag = width == 1 && context.takes(kDistantLag)
-                                       ? distant_lag(context, data, best, max_lag, options.reach)
-                                       : 0) {
-        further = lag + std::max(best + 2, lag / 2);
+      } else if (width == 1 && context.takes(kDistantLag)) {
+        // A seasonal lag multiplies the short filter, so its terms reach that much further.
+        const Index lag = distant_lag(context, data, best, max_lag, options.reach);
+        if (lag) further = lag + std::max(best + 2, lag / 2);
       }
     }
     for (further = std::min(further, options.reach); further > max_lag && !affordable(further);)
@@ -285,9 +285,7 @@ Fit<Scalar> fit(Context& context, const Table<Scalar>& y, Index lags, Method met
   return fit;
 }
 
-template Result select(Context&, const Table<double>&, const Precision&, const Options&);
-template Fit<double> fit(Context&, const Table<double>&, Index, Method, Index);
-template Result select(Context&, const Table<Complex>&, const Precision&, const Options&);
-template Fit<Complex> fit(Context&, const Table<Complex>&, Index, Method, Index);
+MODELORDER_REAL_AND_COMPLEX(select);
+MODELORDER_REAL_AND_COMPLEX(fit);
 
 }  // namespace modelorder::autoregression

@@ -210,11 +210,8 @@ Fit<Scalar> lagged_fit(Context& context, const Channels<Scalar>& data, Index lag
   return fit;
 }
 
-template Candidates lagged_candidates(Context&, const Channels<double>&, Index);
-template bool is_nearly_singular(Context&, const Channels<double>&, Index);
-template Fit<double> lagged_fit(Context&, const Channels<double>&, Index);
-template Candidates lagged_candidates(Context&, const Channels<Complex>&, Index);
-template bool is_nearly_singular(Context&, const Channels<Complex>&, Index);
-template Fit<Complex> lagged_fit(Context&, const Channels<Complex>&, Index);
+MODELORDER_REAL_AND_COMPLEX(lagged_candidates);
+MODELORDER_REAL_AND_COMPLEX(is_nearly_singular);
+MODELORDER_REAL_AND_COMPLEX(lagged_fit);
 
 }  // namespace modelorder::autoregression

@@ -64,9 +64,7 @@ std::pair<Vector, Vector> tridiagonal(const Mat<Scalar>& matrix) {
   return {reduced.diagonal(), reduced.subDiagonal()};
 }
 
-template std::pair<Vector, Vector> tridiagonal(const Matrix&);
-template std::pair<Vector, Vector> tridiagonal(const Mat<Complex>&);
-template Vector hermitian_eigen(Context&, Matrix, Matrix*);
-template Vector hermitian_eigen(Context&, Mat<Complex>, Mat<Complex>*);
+MODELORDER_REAL_AND_COMPLEX(tridiagonal);
+MODELORDER_REAL_AND_COMPLEX(hermitian_eigen);
 
 }  // namespace modelorder

@@ -179,7 +179,6 @@ Matrix eigenvalues_together(Context& context, const std::vector<const Mat<Scalar
   return values;
 }
 
-template Matrix eigenvalues_together(Context&, const std::vector<const Matrix*>&);
-template Matrix eigenvalues_together(Context&, const std::vector<const Mat<Complex>*>&);
+MODELORDER_REAL_AND_COMPLEX(eigenvalues_together);
 
 }  // namespace modelorder

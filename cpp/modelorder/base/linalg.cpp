@@ -163,22 +163,13 @@ Mat<Scalar> invert_lower(MatRef<Scalar> factor) {
   return inverse;
 }
 
-template Matrix product<double>(MatRef<double>, MatRef<double>);
-template Matrix inner_product<double>(MatRef<double>, MatRef<double>);
-template Matrix outer_product<double>(MatRef<double>, MatRef<double>);
-template bool cholesky(Matrix&);
-template Matrix ridged_cholesky<double>(MatRef<double>, double);
-template Matrix solve_lower<double>(MatRef<double>, Matrix);
-template Matrix solve_adjoint<double>(MatRef<double>, Matrix);
-template Matrix invert_lower<double>(MatRef<double>);
-
-template Mat<Complex> product<Complex>(MatRef<Complex>, MatRef<Complex>);
-template Mat<Complex> inner_product<Complex>(MatRef<Complex>, MatRef<Complex>);
-template Mat<Complex> outer_product<Complex>(MatRef<Complex>, MatRef<Complex>);
-template bool cholesky(Mat<Complex>&);
-template Mat<Complex> ridged_cholesky<Complex>(MatRef<Complex>, double);
-template Mat<Complex> solve_lower<Complex>(MatRef<Complex>, Mat<Complex>);
-template Mat<Complex> solve_adjoint<Complex>(MatRef<Complex>, Mat<Complex>);
-template Mat<Complex> invert_lower<Complex>(MatRef<Complex>);
+MODELORDER_REAL_AND_COMPLEX(product);
+MODELORDER_REAL_AND_COMPLEX(inner_product);
+MODELORDER_REAL_AND_COMPLEX(outer_product);
+MODELORDER_REAL_AND_COMPLEX(cholesky);
+MODELORDER_REAL_AND_COMPLEX(ridged_cholesky);
+MODELORDER_REAL_AND_COMPLEX(solve_lower);
+MODELORDER_REAL_AND_COMPLEX(solve_adjoint);
+MODELORDER_REAL_AND_COMPLEX(invert_lower);
 
 }  // namespace modelorder

@@ -7,7 +7,8 @@ namespace modelorder {
 
 struct Effort {
   int iterations;
-  double tolerance;  // nats that are not worth another step
+  double tolerance;      // nats that are not worth another step
+  bool patient = false;  // a step that gains less does not end it, if the next promises more
 };
 
 // The loss near a point is  loss - descent' step + step' hessian step / 2.
@@ -50,7 +51,7 @@ Convergence minimise(Point& point, Effort effort, const Expand& expand, const Mo
       }
     }
     result.shortfall = effort.tolerance;
-    if (gain < effort.tolerance) return result;
+    if (gain <= (effort.patient ? 0 : effort.tolerance)) return result;
   }
   result.converged = false;
   return result;

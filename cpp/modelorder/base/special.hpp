@@ -3,6 +3,8 @@
 
 #include <algorithm>
 
+#include <algorithm>
+
 #include "modelorder/base/types.hpp"
 
 namespace modelorder {
@@ -50,7 +52,11 @@ inline double gaussian_log_likelihood(double rss, double n_samples, Index parts,
 }
 
 // `values` must not be empty.
-double median(Array values);
+inline double median(Array values) {
+  double* middle = values.data() + values.size() / 2;
+  std::nth_element(values.data(), middle, values.data() + values.size());
+  return values.size() % 2 ? *middle : (*middle + *std::max_element(values.data(), middle)) / 2;
+}
 
 // cos and sin of 2 pi `turns`, for |turns| < 2^51. Free of branches, so loops over it vectorise.
 inline void phasor(double turns, double& cosine, double& sine) {

@@ -60,6 +60,10 @@ struct Columns {
 
 template <typename Scalar>
 inline constexpr bool kIsComplex = std::is_same_v<Scalar, Complex>;
+// Instantiates a function template for both kinds of sample, where it is defined.
+#define MODELORDER_REAL_AND_COMPLEX(function)           \
+  template decltype(function<double>) function<double>; \
+  template decltype(function<Complex>) function<Complex>
 // Real numbers in one sample.
 template <typename Scalar>
 inline constexpr Index kParts = kIsComplex<Scalar> ? 2 : 1;

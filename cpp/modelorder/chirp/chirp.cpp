@@ -17,8 +17,9 @@ constexpr double kFalseAlarms[] = {0.005, 0.003, 0.002};
 constexpr double kLeastStep = 3.3;
 // The grid loses at most about half a peak's power, so lower cells cannot hide the highest peak.
 constexpr float kContender = 0.55f;
-// The factor by which a window grows at each step, on its way to the whole record.
-constexpr Fitted kGrowth{"chirp.growth", 1.3};
+// A window grows by this factor at each step to the whole record. That about doubles a cubic's
+// phase error at the ends, which stays within the reach of Newton's method.
+constexpr double kGrowth = 1.3;
 constexpr double kRanking = 0.05, kReporting = 1e-7;  // nats of convergence
 // The chance that each test of the residual doubts white noise.
 constexpr double kFalseDoubt = 3e-4;
@@ -120,7 +121,7 @@ Fit best_from_grid(Context& context, const Record<Scalar>& record, const Options
                      [](const Fit& a, const Fit& b) { return a.rss < b.rss; });
     if (window == n) return fits[0];
     fits.resize((fits.size() + 1) / 2);
-    const Index wider = std::min<Index>(n, std::ceil(window * context.value(kGrowth)));
+    const Index wider = std::min<Index>(n, std::ceil(window * kGrowth));
     const Index first = std::clamp<Index>(stretch.first - (wider - window) / 2, 0, n - wider);
     const double before = stretch.middle(n);
     stretch = {first, window = wider};
@@ -279,7 +280,6 @@ Result select(Context& context, VecRef<Scalar> y, const Options& options) {
   return result;
 }
 
-template Result select<double>(Context&, VecRef<double>, const Options&);
-template Result select<Complex>(Context&, VecRef<Complex>, const Options&);
+MODELORDER_REAL_AND_COMPLEX(select);
 
 }  // namespace modelorder::chirp

@@ -121,13 +121,10 @@ Fit refine(Context& context, const Record<Scalar>& record, Stretch stretch, cons
     from.phase = confined(from.phase, options, middle);
     return evaluated(context, record, stretch, std::move(from));
   };
-  minimise(fit, {kMostSteps, tolerance}, expand, move);
+  minimise(fit, {kMostSteps, tolerance, true}, expand, move);
   return fit;
 }
 
-template Fit refine(Context&, const Record<double>&, Stretch, const Options&, const Vector&,
-                    double);
-template Fit refine(Context&, const Record<Complex>&, Stretch, const Options&, const Vector&,
-                    double);
+MODELORDER_REAL_AND_COMPLEX(refine);
 
 }  // namespace modelorder::chirp

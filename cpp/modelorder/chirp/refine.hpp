@@ -19,8 +19,7 @@ struct Fit {
   Vector linear;  // the trend's real coefficients, then the amplitude's two if there is a phase
   double rss = kInfinity, loss = kInfinity;  // the second in nats
   double n_real = 0;                         // real numbers fitted
-  // The Gram matrix of the derivatives in `linear` and then in the phase, whose time is 2 t /
-  // count.
+  // The Gram matrix of the derivatives: in `linear`, then in the phase with time 2 t / count.
   Matrix gram;
   Vector gradient;
 

@@ -11,6 +11,7 @@ constexpr double kBudget = 1.3e7;
 // Bounds are a request, and get more. A window below this share of the usual one sees too little.
 constexpr double kBoundedBudget = 40 * kBudget;
 constexpr double kLeastWindow = 0.5;
+// With this much padding a peak between two bins keeps sinc^2(1 / 3.2), or 72%, of its power.
 constexpr double kPadding = 1.6;
 // On whole-number times these changes of alpha and beta leave the waveform as it is.
 constexpr double kAlphaPeriod = kPi, kBetaPeriod = kPi / 3;

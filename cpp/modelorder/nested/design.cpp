@@ -187,12 +187,9 @@ Mat<Scalar> NestedDesign<Scalar>::whitened_factor(const Projection<Scalar>& proj
   return ridged_cholesky<Scalar>(gram);
 }
 
-template std::optional<Matrix> factor_from_gram(Matrix);
-template std::optional<Mat<Complex>> factor_from_gram(Mat<Complex>);
-template Matrix factor_by_reflections(Context&, const Columns<double>&, double);
-template Mat<Complex> factor_by_reflections(Context&, const Columns<Complex>&, double);
-template Vector tail_energies<double>(VecRef<double>);
-template Vector tail_energies<Complex>(VecRef<Complex>);
+MODELORDER_REAL_AND_COMPLEX(factor_from_gram);
+MODELORDER_REAL_AND_COMPLEX(factor_by_reflections);
+MODELORDER_REAL_AND_COMPLEX(tail_energies);
 template class NestedDesign<double>;
 template class NestedDesign<Complex>;
 

@@ -107,12 +107,7 @@ SerialFit<Scalar>::SerialFit(const NestedDesign<Scalar>& design,
   rss = whitened.tail(whitened.size() - count).squaredNorm();
 }
 
-template SerialCandidates serial_candidates(const Context&, const NestedDesign<double>&,
-                                            const Projection<double>&, const Indices&,
-                                            const Record<double>&, NoiseChoice);
-template SerialCandidates serial_candidates(const Context&, const NestedDesign<Complex>&,
-                                            const Projection<Complex>&, const Indices&,
-                                            const Record<Complex>&, NoiseChoice);
+MODELORDER_REAL_AND_COMPLEX(serial_candidates);
 template struct SerialFit<double>;
 template struct SerialFit<Complex>;
 

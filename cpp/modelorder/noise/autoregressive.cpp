@@ -155,9 +155,6 @@ Colour<Scalar> best_autoregression(Context& context, const Sampling& sampling,
 
 template class Autoregressive<double>;
 template class Autoregressive<Complex>;
-template Colour<double> best_autoregression(Context&, const Sampling&, const Vector&, Index,
-                                            const NoiseScore&);
-template Colour<Complex> best_autoregression(Context&, const Sampling&, const Vec<Complex>&, Index,
-                                             const NoiseScore&);
+MODELORDER_REAL_AND_COMPLEX(best_autoregression);
 
 }  // namespace modelorder

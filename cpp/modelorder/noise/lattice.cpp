@@ -157,14 +157,9 @@ Vec<Scalar> autocovariances(VecRef<Scalar> reflection, Index max_lag) {
   return values;
 }
 
-template Vector lag_products<double>(Context&, VecRef<double>, Index);
-template Lattice<double> burg<double>(Context&, VecRef<double>, Index, const Indices&);
-template Vector levinson<double>(VecRef<double>);
-template Vector autocovariances<double>(VecRef<double>, Index);
-
-template Vec<Complex> lag_products<Complex>(Context&, VecRef<Complex>, Index);
-template Lattice<Complex> burg<Complex>(Context&, VecRef<Complex>, Index, const Indices&);
-template Vec<Complex> levinson<Complex>(VecRef<Complex>);
-template Vec<Complex> autocovariances<Complex>(VecRef<Complex>, Index);
+MODELORDER_REAL_AND_COMPLEX(lag_products);
+MODELORDER_REAL_AND_COMPLEX(burg);
+MODELORDER_REAL_AND_COMPLEX(levinson);
+MODELORDER_REAL_AND_COMPLEX(autocovariances);
 
 }  // namespace modelorder

@@ -1,5 +1,4 @@
-// Linear prediction by reflection coefficients: the noise model of `sinusoids`, and two of the
-// methods of `autoregression`. A filter (1, a_1, ..., a_p) leaves the error sum_j a_j x[t - j].
+// Linear prediction by reflection coefficients. A filter a leaves the error sum_j a_j x[t - j].
 #pragma once
 
 #include "modelorder/base/context.hpp"

@@ -25,9 +25,6 @@ Colour<Scalar> best_colour(Context& context, const Sampling& sampling, const Vec
   return relaxing.score < lagged.score ? relaxing : lagged;
 }
 
-template Colour<double> best_colour(Context&, const Sampling&, const Vector&, Index,
-                                    const NoiseScore&);
-template Colour<Complex> best_colour(Context&, const Sampling&, const Vec<Complex>&, Index,
-                                     const NoiseScore&);
+MODELORDER_REAL_AND_COMPLEX(best_colour);
 
 }  // namespace modelorder

@@ -54,8 +54,8 @@ struct Colour {
   double score = kInfinity;
 };
 
-// The coloured model under which `residual` scores least, with at most `highest_order` lags, unless
-// it wants nearly all of several.
+// The coloured model under which `residual` scores least. It tries `highest_order` lags, and up to
+// four times as many if it uses nearly all of those.
 template <typename Scalar>
 Colour<Scalar> best_colour(Context& context, const Sampling& sampling, const Vec<Scalar>& residual,
                            Index highest_order, const NoiseScore& score);

@@ -113,7 +113,6 @@ Colour<Scalar> best_relaxation(const Sampling& sampling, const Vec<Scalar>& resi
   return {std::make_shared<Relaxation<Scalar>>(sampling, rate, white), least};
 }
 
-template Colour<double> best_relaxation(const Sampling&, const Vector&, const NoiseScore&);
-template Colour<Complex> best_relaxation(const Sampling&, const Vec<Complex>&, const NoiseScore&);
+MODELORDER_REAL_AND_COMPLEX(best_relaxation);
 
 }  // namespace modelorder

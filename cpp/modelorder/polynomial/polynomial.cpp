@@ -108,12 +108,7 @@ Fit<Scalar> fit(Context& context, const Design<Scalar>& design, VecRef<Scalar> y
   return fit;
 }
 
-template SerialCandidates select<double>(Context&, const Design<double>&, VecRef<double>,
-                                         const Options&);
-template Fit<double> fit<double>(Context&, const Design<double>&, VecRef<double>, Index, double);
-template SerialCandidates select<Complex>(Context&, const Design<Complex>&, VecRef<Complex>,
-                                          const Options&);
-template Fit<Complex> fit<Complex>(Context&, const Design<Complex>&, VecRef<Complex>, Index,
-                                   double);
+MODELORDER_REAL_AND_COMPLEX(select);
+MODELORDER_REAL_AND_COMPLEX(fit);
 
 }  // namespace modelorder::polynomial

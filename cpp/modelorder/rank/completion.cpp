@@ -8,7 +8,8 @@
 namespace modelorder::rank {
 namespace {
 
-constexpr int kMostRounds = 500;
+// Budgets: rounds in all and at an order that does not settle, and factors for the missing cells.
+constexpr int kMostRounds = 500, kPatience = 30;
 constexpr Index kMostImputed = 40;
 // The completed table has settled when its eigenvalues move by this share on average.
 constexpr double kSettled = 0.002;
@@ -101,7 +102,7 @@ Mat<Scalar> completed(Context& context, const Table<Scalar>& table, bool center)
   // A factor that is drawn into the holes confirms itself. So the order grows from below, each
   // step only once the table has settled without it and still shows more.
   Array previous;
-  Index k = 0;
+  Index k = 0, last_step = 0;
   for (int round = 0; round < kMostRounds; ++round) {
     Observations<Scalar> data(context, as_table(x), center);
     data.kept = varying;
@@ -112,8 +113,11 @@ Mat<Scalar> completed(Context& context, const Table<Scalar>& table, bool center)
     const bool has_noise = logs[k] > std::log(kNoiseless),
                wants_more = has_noise && std::min(floor.count, kMostImputed) > k;
     if (round && !wants_more && moved < kSettled) break;
-    // A count that is far ahead is plain, and need not wait.
-    if (wants_more && (moved < kSettled || (moved < 10 * kSettled && floor.count > k + 1))) ++k;
+    // A count that is far ahead is plain, and need not wait. Far too few factors may never settle.
+    const bool is_due =
+        moved < 10 * kSettled ? floor.count > k + 1 : round >= last_step + kPatience;
+    if (wants_more && (moved < kSettled || is_due))
+      std::tie(k, last_step) = std::pair(k + 1, round);
     previous = logs;
 
     // In units of the noise, x = y loadings + e with y and e standard.
@@ -133,6 +137,11 @@ Mat<Scalar> completed(Context& context, const Table<Scalar>& table, bool center)
     }
     const Vector powers = (spectrum.head(k).array() / (noise * data.freedom) - 1).max(kLeastPower);
     loadings = powers.cwiseSqrt().asDiagonal() * loadings;
+    // While factors are lacking, the noise holds them, even in columns that do not. Draws much
+    // wider than what the factors leave of their column would feed on themselves.
+    const Array left = data.kept_energies().array() * scales.array().square() / data.freedom -
+                       loadings.cwiseAbs2().colwise().sum().transpose().array();
+    const Array widths = (2 * left).max(0).min(1).sqrt();
     const FactorPosterior<Scalar> posterior(loadings);
     for (Index i = 0; i < x.rows(); ++i) {
       if (holes[i].empty()) continue;
@@ -149,17 +158,16 @@ Mat<Scalar> completed(Context& context, const Table<Scalar>& table, bool center)
           posterior.adjoint_mean(posterior.root(holes[i]), seen, double(has_noise) * draw(k));
       for (Index h = 0; h < values.size(); ++h) {
         const Index j = holes[i][h];
-        x(i, varying[j]) = data.mean[varying[j]] +
-                           data.unit * conj(values[h] + loadings.col(j).dot(factors)) / scales[j];
+        x(i, varying[j]) =
+            data.mean[varying[j]] +
+            data.unit * conj(widths[j] * values[h] + loadings.col(j).dot(factors)) / scales[j];
       }
     }
   }
   return x;
 }
 
-template Scores<double> factor_scores(Context&, const Table<double>&, const Table<double>&);
-template Mat<double> completed(Context&, const Table<double>&, bool);
-template Scores<Complex> factor_scores(Context&, const Table<Complex>&, const Table<Complex>&);
-template Mat<Complex> completed(Context&, const Table<Complex>&, bool);
+MODELORDER_REAL_AND_COMPLEX(factor_scores);
+MODELORDER_REAL_AND_COMPLEX(completed);
 
 }  // namespace modelorder::rank

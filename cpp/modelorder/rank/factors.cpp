@@ -138,7 +138,6 @@ FactorPath fit_factors(Context& context, const Table<Scalar>& whole, Index max_o
   return path;
 }
 
-template FactorPath fit_factors(Context&, const Table<double>&, Index, bool);
-template FactorPath fit_factors(Context&, const Table<Complex>&, Index, bool);
+MODELORDER_REAL_AND_COMPLEX(fit_factors);
 
 }  // namespace modelorder::rank

@@ -10,8 +10,7 @@ namespace {
 
 // The scale of the log-gaps between components.
 constexpr Fitted kGapScale{"rank.gap_scale", 0.15};
-// The prior of k > 0 is (k (p - k) / p) to this power: one component makes more likely, yet a floor
-// remains.
+// The prior of k > 0 is (k (p - k) / p) to this power: one component suggests more, but not p.
 constexpr Fitted kCountPower{"rank.count_power", 1.5};
 // Steps that take the signal out of each column's noise.
 constexpr Fitted kSharpenings{"rank.sharpenings", 3};
@@ -173,7 +172,6 @@ Floor fit_floor(Context& context, const Observations<Scalar>& data, ColumnNoise 
   return best;
 }
 
-template Floor fit_floor(Context&, const Observations<double>&, ColumnNoise);
-template Floor fit_floor(Context&, const Observations<Complex>&, ColumnNoise);
+MODELORDER_REAL_AND_COMPLEX(fit_floor);
 
 }  // namespace modelorder::rank

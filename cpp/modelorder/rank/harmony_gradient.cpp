@@ -125,11 +125,7 @@ Vector byy_by_gradient(Context& context, const Spectrum& spectrum, Index count, 
   return scores;
 }
 
-template double harmony_gradient(const Scaled&, const Array&, HarmonyState,
-                                 const HarmonyPoint<double>&, HarmonyPoint<double>*);
-template double harmony_gradient(const Scaled&, const Array&, HarmonyState,
-                                 const HarmonyPoint<Complex>&, HarmonyPoint<Complex>*);
-template Vector byy_by_gradient<double>(Context&, const Spectrum&, Index, Harmony);
-template Vector byy_by_gradient<Complex>(Context&, const Spectrum&, Index, Harmony);
+MODELORDER_REAL_AND_COMPLEX(harmony_gradient);
+MODELORDER_REAL_AND_COMPLEX(byy_by_gradient);
 
 }  // namespace modelorder::rank

@@ -76,7 +76,7 @@ void summarise(Context& context, const Input<Scalar>* inputs, Index count, bool 
 }
 
 template <typename Scalar>
-Answer count_sources(Context& context, const Input<Scalar>& input, ColumnNoise choice) {
+Answer select(Context& context, const Input<Scalar>& input, ColumnNoise choice) {
   Mat<Scalar> filled;
   Observations<Scalar> data = observe(context, input, Extra::kFarthestRow, &filled);
   Answer answer;
@@ -97,8 +97,8 @@ Answer count_sources(Context& context, const Input<Scalar>& input, ColumnNoise c
       const Mat<Scalar> rows = filled.size()
                                    ? Mat<Scalar>(filled(distinct, Eigen::placeholders::all))
                                    : Mat<Scalar>(input.values(distinct, Eigen::placeholders::all));
-      answer = count_sources<Scalar>(context, {as_table(rows), 0, 1, input.center, input.precision},
-                                     choice);
+      answer =
+          select<Scalar>(context, {as_table(rows), 0, 1, input.center, input.precision}, choice);
       if (answer.weights.size()) answer.weights = Vector(answer.weights(originals));
       return answer;
     }
@@ -150,11 +150,8 @@ Scatter<Scalar> scatter(Context& context, const Input<Scalar>& input, Span weigh
           double(data.n_rows)};
 }
 
-template Scatter<double> scatter(Context&, const Input<double>&, Span, bool);
-template Scatter<Complex> scatter(Context&, const Input<Complex>&, Span, bool);
-template void summarise(Context&, const Input<double>*, Index, bool, bool, Summary<double>*);
-template void summarise(Context&, const Input<Complex>*, Index, bool, bool, Summary<Complex>*);
-template Answer count_sources(Context&, const Input<double>&, ColumnNoise);
-template Answer count_sources(Context&, const Input<Complex>&, ColumnNoise);
+MODELORDER_REAL_AND_COMPLEX(scatter);
+MODELORDER_REAL_AND_COMPLEX(summarise);
+MODELORDER_REAL_AND_COMPLEX(select);
 
 }  // namespace modelorder::rank

@@ -58,6 +58,6 @@ struct Answer : Screening {
 // The default rule. Under equal noise it counts everything above a flat floor, and takes the rows
 // as they are.
 template <typename Scalar>
-Answer count_sources(Context& context, const Input<Scalar>& input, ColumnNoise choice);
+Answer select(Context& context, const Input<Scalar>& input, ColumnNoise choice);
 
 }  // namespace modelorder::rank

@@ -177,9 +177,8 @@ RowFit fit_rows(Context& context, Observations<Scalar>& data, ColumnNoise choice
     // Before filtering, the minor axes are the slow noise itself, so they stay in the residual.
     const Index major = std::min(refits ? fit.floor.count : fit.verdict.order, rows.cols() / 2);
     Scalar proposal = checks.serial(rows, major);
-    if (refits ? refits == kMostRefits || std::abs(proposal - rho) < kSettledCorrelation
-               : proposal == 0.0 && !checks.are_uneven(rows))
-      break;
+    if (refits == 0 && proposal == 0.0 && !checks.are_uneven(rows)) break;
+    if (refits == kMostRefits || (refits && std::abs(proposal - rho) < kSettledCorrelation)) break;
     // The first fit has absorbed slow noise, so the correlation is approached from above.
     if (refits == 0 && proposal != 0.0 && !data.is_wide()) {
       if (const Scalar whole = checks.serial_as_given(); whole != 0.0) proposal = whole;
@@ -190,7 +189,6 @@ RowFit fit_rows(Context& context, Observations<Scalar>& data, ColumnNoise choice
   return fit;
 }
 
-template RowFit fit_rows(Context&, Observations<double>&, ColumnNoise);
-template RowFit fit_rows(Context&, Observations<Complex>&, ColumnNoise);
+MODELORDER_REAL_AND_COMPLEX(fit_rows);
 
 }  // namespace modelorder::rank

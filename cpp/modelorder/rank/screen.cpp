@@ -250,11 +250,8 @@ Indices screen_rounded(Context& context, Observations<Scalar>& data) {
   return dropped;
 }
 
-template Indices screen_rounded(Context&, Observations<double>&);
-template Indices screen_rounded(Context&, Observations<Complex>&);
-template double rounding_level(Context&, const Observations<double>&, const Precision&);
-template double rounding_level(Context&, const Observations<Complex>&, const Precision&);
-template Screening screen(Context&, Observations<double>&, const Precision&);
-template Screening screen(Context&, Observations<Complex>&, const Precision&);
+MODELORDER_REAL_AND_COMPLEX(screen_rounded);
+MODELORDER_REAL_AND_COMPLEX(rounding_level);
+MODELORDER_REAL_AND_COMPLEX(screen);
 
 }  // namespace modelorder::rank

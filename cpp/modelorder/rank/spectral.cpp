@@ -175,7 +175,6 @@ Vector noise_percentiles(Context& context, Index freedom, Index dimension, std::
   return draws.row(kPercentile - 1);
 }
 
-template Vector noise_percentiles<double>(Context&, Index, Index, std::uint64_t);
-template Vector noise_percentiles<Complex>(Context&, Index, Index, std::uint64_t);
+MODELORDER_REAL_AND_COMPLEX(noise_percentiles);
 
 }  // namespace modelorder::rank

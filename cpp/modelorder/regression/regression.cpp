@@ -32,8 +32,10 @@ Design<Scalar>::Design(Context& context, const Table<Scalar>& columns, const Sam
     return 8 * std::max(32 * kEpsilon, j < intercept_ ? 0 : precision[j - intercept_]);
   });
   for (Index j = 0; j < k; ++j) {
-    basis_.col(j) /= units_[j] = unit_for(largest_part(basis_.col(j)));
-    if (intercept && j) basis_.col(j).array() -= means_[j] = basis_.col(j).mean();
+    units_[j] = unit_for(largest_part(basis_.col(j)));
+    basis_.col(j) /= units_[j];
+    if (intercept && j) means_[j] = basis_.col(j).mean();
+    basis_.col(j).array() -= means_[j];
     if (largest_part(basis_.col(j)) < rounding[j]) basis_.col(j).setZero();
   }
   if (sampling.weight.size()) basis_.array().colwise() *= sampling.weight;

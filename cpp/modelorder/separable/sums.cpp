@@ -26,9 +26,6 @@ NormalEquations streamed_sums(Context& context, const Record<Scalar>& record,
   return {sums.topLeftCorner(size, size), sums.col(size).head(size), sums(size, size)};
 }
 
-template NormalEquations streamed_sums(Context&, const Record<double>&, const Noise<double>&,
-                                       const Components<double>&, Index);
-template NormalEquations streamed_sums(Context&, const Record<Complex>&, const Noise<Complex>&,
-                                       const Components<Complex>&, Index);
+MODELORDER_REAL_AND_COMPLEX(streamed_sums);
 
 }  // namespace modelorder

@@ -1,5 +1,4 @@
-// Least squares for components that are linear in their amplitudes, beside a trend and in any
-// noise.
+// Least squares for components that are linear in their amplitudes, in any noise.
 #pragma once
 
 #include "modelorder/noise/noise.hpp"

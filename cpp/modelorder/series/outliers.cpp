@@ -64,7 +64,6 @@ Indices find_outliers(const Context& context, VecRef<Scalar> residual) {
   return clear_runs(deviations.max(median(jumps.sqrt())), context.value(kClear));
 }
 
-template Indices find_outliers<double>(const Context&, VecRef<double>);
-template Indices find_outliers<Complex>(const Context&, VecRef<Complex>);
+MODELORDER_REAL_AND_COMPLEX(find_outliers);
 
 }  // namespace modelorder

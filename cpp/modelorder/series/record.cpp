@@ -103,13 +103,13 @@ Record<Scalar>::Record(const Sampling& sampling, Vec<Scalar> values, Index degre
     rounding = std::max(kArithmetic, precision);
     floor = abs2(rounding) * y.squaredNorm();
   }
-  if (degree >= 0) y.array() -= level[0] = y.mean();
+  if (degree >= 0) level[0] = y.mean();
+  if (degree >= 0) y.array() -= level[0];
   if (degree > 0) level += remove_trend(sampling, degree, y);
   level *= unit;
 }
 
-template Indices present_rows(const Table<double>&, const Indices&);
-template Indices present_rows(const Table<Complex>&, const Indices&);
+MODELORDER_REAL_AND_COMPLEX(present_rows);
 template struct Record<double>;
 template struct Record<Complex>;
 

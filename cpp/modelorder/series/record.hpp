@@ -27,7 +27,10 @@ struct Sampling {
   // The number of samples whose last `lags` predecessors are all there.
   Index complete(Index lags) const;
   // The variable of a trend, from about -1 to 1: at a time u, and at a run of samples.
-  double centred(double time) const { return 2 * (time - centre); }
+  template <typename Time>
+  auto centred(const Time& time) const {
+    return 2 * (time - centre);
+  }
   Run<double> centred(Index first, Index count) const;
 
   // The first sample at or after a place in the caller's record.

@@ -56,13 +56,9 @@ Vec<Scalar> remove_trend(const Sampling& sampling, Index degree, Vec<Scalar>& x)
   return total;
 }
 
-template void fill_powers<double>(Eigen::Ref<const Array>, Eigen::Ref<Matrix>);
-template void fill_powers<Complex>(Eigen::Ref<const Array>, Eigen::Ref<Mat<Complex>>);
-template void fill_trend<double>(Eigen::Ref<const Array>, Eigen::Ref<Matrix>);
-template void fill_trend<Complex>(Eigen::Ref<const Array>, Eigen::Ref<Mat<Complex>>);
-template void subtract_trend<double>(const Sampling&, VecRef<double>, Vector&);
-template void subtract_trend<Complex>(const Sampling&, VecRef<Complex>, Vec<Complex>&);
-template Vector remove_trend(const Sampling&, Index, Vector&);
-template Vec<Complex> remove_trend(const Sampling&, Index, Vec<Complex>&);
+MODELORDER_REAL_AND_COMPLEX(fill_powers);
+MODELORDER_REAL_AND_COMPLEX(fill_trend);
+MODELORDER_REAL_AND_COMPLEX(subtract_trend);
+MODELORDER_REAL_AND_COMPLEX(remove_trend);
 
 }  // namespace modelorder

@@ -18,9 +18,9 @@ constexpr double kBeating = 1.15;
 constexpr Index kLargestCluster = 40;
 // Nats that one drifting line may lose for each gap that it closes. Resolved tones stand unless it
 // fits as well as they do, and a true close pair looks so like it that a pair is allowed little.
-constexpr double kResolvedAllowance = 1.5;
-constexpr double kPairAllowance = 1.5;
-constexpr double kCloseAllowance = 10;
+constexpr double kResolvedTolerance = 1.5;
+constexpr double kPairTolerance = 1.5;
+constexpr double kCloseTolerance = 10;
 // In coloured noise a drift follows no polynomial. One line then suffices if it misses by less than
 // this share of the amplitude.
 constexpr double kCloseEnough = 0.1;
@@ -173,13 +173,13 @@ struct Merger {
     const Estimate& main = strongest(first, last);
     const Index degree = std::min<Index>((3 * count + decaying - 2) / 2, 6);
     const bool plain_pair = count == 2 && decaying == 0;
-    const double allowance = kResolvedAllowance * (count - 1 - close) + kPairAllowance * decaying +
-                             (plain_pair ? kPairAllowance : kCloseAllowance) * close;
+    const double tolerance = kResolvedTolerance * (count - 1 - close) + kPairTolerance * decaying +
+                             (plain_pair ? kPairTolerance : kCloseTolerance) * close;
     // A close pair can be imitated with that many, so it yields only to a sweep or a ramp.
     const bool close_pair = plain_pair && width < kBeating;
     for (const Shape shape : {close_pair ? Shape{2, 0, true} : Shape{degree, degree, true},
                               close_pair ? Shape{1, 1, false} : Shape{degree, degree, false}}) {
-      if (envelope.misfit(shape) * main.snr < allowance * abs2(main.strength)) return true;
+      if (envelope.misfit(shape) * main.snr < tolerance * abs2(main.strength)) return true;
     }
     if (!coloured || 2 * close < count) return false;
     const double steady = envelope.misfit({1, 0, true});
@@ -272,9 +272,6 @@ std::vector<Estimate> merge_drifting(Fitter<Scalar>& fitter, const Fit<Scalar>& 
   return std::move(merger.merged);
 }
 
-template std::vector<Estimate> merge_drifting(Fitter<double>&, const Fit<double>&,
-                                              std::vector<Estimate>, double);
-template std::vector<Estimate> merge_drifting(Fitter<Complex>&, const Fit<Complex>&,
-                                              std::vector<Estimate>, double);
+MODELORDER_REAL_AND_COMPLEX(merge_drifting);
 
 }  // namespace modelorder::sinusoids

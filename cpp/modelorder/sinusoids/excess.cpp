@@ -24,8 +24,7 @@ Excess::Excess(const Eigen::ArrayXf& power, Index first_bin, Index n_lags)
     log_sums_[i + 1] = log_sums_[i] + (power[i] > 0 ? logs[i] - kLogMean : 0);
   }
   fit_rise(power);
-  // Where many lags lower the score, about as many again fell just short of their penalty of ln N /
-  // N each.
+  // Where many lags were kept, as many again fell just short of their penalty, ln(N) / N each.
   const double n = power.size() + 2;
   least_ = std::exp(std::sqrt(kRipple * std::max<Index>(n_lags - kFewLags, 0) * std::log(n) / n));
 }

@@ -11,8 +11,8 @@ namespace modelorder::sinusoids {
 inline constexpr Effort kRanking{20, 0.02};
 inline constexpr Effort kReporting{100, 1e-6};
 
-// Letting a tone decay unasked costs this share of a tone's penalty: about 7 nats, which noise
-// gains once in 5000 tones.
+// An unrequested decay adds this share of a tone's penalty: about 7 nats, which noise gains once in
+// 5000 tones.
 inline constexpr double kDecayShare = 0.6;
 
 template <typename Scalar>
@@ -43,8 +43,7 @@ class Fitter {
   // No tones but the unlisted, the lowest trend and white noise.
   Model<Scalar> empty_model() const;
 
-  // Refines the model, lowers its trend if that lowers the score, and re-estimates its noise if
-  // coloured.
+  // Refines the model, drops trend terms that raise the score, and re-estimates coloured noise.
   FitPtr<Scalar> fit(Model<Scalar> model, Effort effort = kRanking);
   // The same fit, converged well enough to report.
   FitPtr<Scalar> polish(FitPtr<Scalar> fit) {

@@ -330,7 +330,6 @@ Vector WaveTables<Scalar>::correlate(Context& context, const Vec<Scalar>& x) con
 
 template class WaveTables<double>;
 template class WaveTables<Complex>;
-template Matrix closed_form_gram(Context&, const Sampling&, const Model<double>&);
-template Matrix closed_form_gram(Context&, const Sampling&, const Model<Complex>&);
+MODELORDER_REAL_AND_COMPLEX(closed_form_gram);
 
 }  // namespace modelorder::sinusoids

@@ -7,9 +7,8 @@ namespace {
 
 // Peaks below the highest by more than the sidelobe times this, in amplitude, may be its sidelobes.
 constexpr double kSidelobeGuard = 1.45;
-// The peaks of noise add up to most of its energy, as those of many tones together do. Such tones'
-// are level, each at least this share of their mean, and noise would raise at most this share of
-// them.
+// Noise's peaks add up to most of its energy, and so do those of many equal tones. Peaks count as
+// tones if each is at least kLevel of their mean, and noise would raise at most kRare of them.
 constexpr double kLevel = 0.55;
 constexpr double kRare = 0.8;
 // A peak that promises this share of its penalty is worth a fit.
@@ -92,9 +91,8 @@ class Grower {
     return fitter_.nats(fit.rss - top, top) > kPromising * fitter_.penalty(fit.model, fit.order());
   }
 
-  // The peaks to add at once: up to the last that would lower the score with all before it removed.
-  // Their gains add up only roughly, and pruning undoes a batch that was too long, so those of many
-  // equal tones are taken optimistically.
+  // The peaks to add at once: up to the last that lowers the score once those before it are fitted.
+  // Gains add only roughly and pruning undoes excess, so many equal tones are taken optimistically.
   Tones batch(const Fit<Scalar>& fit, const std::vector<Peak>& peaks) {
     const double lowest = abs2(std::min(1.0, kSidelobeGuard * fitter_.sidelobe())) * peaks[0].gain;
     // On an irregular sampling the peaks are not orthogonal, and their sum means less.
@@ -123,8 +121,7 @@ class Grower {
           (gained > 1.1 * fit.rss || (!regular && fitter_.nats(fit.rss, peak.gain) < penalty)))
         break;
       tones.push_back(peak.tone);
-      // Neighbours share their peaks: those of noise overstate the gain, those of tones understate
-      // it.
+      // Neighbours share power: noise's peaks overstate the gain, and tones' understate it.
       const double optimism = one_of_many ? 1.03 + 0.25 / std::sqrt(j + 1) : 0.85;
       const double left = std::max(fit.rss - optimism * gained, 1e-3 * fit.rss);
       if (const double margin = fitter_.nats(left, peak.gain) - penalty; margin > 0) {
@@ -216,7 +213,6 @@ FitPtr<Scalar> grow(Fitter<Scalar>& fitter, FitPtr<Scalar> fit, ColourStart<Scal
   return Grower<Scalar>(fitter, start).grow(std::move(fit), steps);
 }
 
-template FitPtr<double> grow(Fitter<double>&, FitPtr<double>, ColourStart<double>&, Index);
-template FitPtr<Complex> grow(Fitter<Complex>&, FitPtr<Complex>, ColourStart<Complex>&, Index);
+MODELORDER_REAL_AND_COMPLEX(grow);
 
 }  // namespace modelorder::sinusoids

@@ -33,7 +33,6 @@ std::vector<Estimate> describe(Fitter<Scalar>& fitter, const Fit<Scalar>& fit, d
   return lines;
 }
 
-template std::vector<Estimate> describe(Fitter<double>&, const Fit<double>&, double);
-template std::vector<Estimate> describe(Fitter<Complex>&, const Fit<Complex>&, double);
+MODELORDER_REAL_AND_COMPLEX(describe);
 
 }  // namespace modelorder::sinusoids

@@ -32,7 +32,7 @@ NormalEquations from_closed_forms(Context& context, const Record<Scalar>& record
   gradient.tail(4 * model.order()) = tables.correlate(context, x);
   Scalar* trend = reinterpret_cast<Scalar*>(gradient.data());
   for (Index m = 0; m <= model.degree(); ++m) {
-    if (m) x.array() *= 2 * (sampling.u - sampling.centre);
+    if (m) x.array() *= sampling.centred(sampling.u);
     trend[m] = x.sum();
   }
   return {closed_form_gram(context, sampling, model), std::move(gradient), rss};
@@ -73,7 +73,7 @@ void waveform(Complex z, const double* __restrict u, Index count, double* __rest
 template <typename Scalar>
 void fill_columns(const Sampling& sampling, const Model<Scalar>& model, Eigen::Ref<const Array> u,
                   Eigen::Ref<Mat<Scalar>> columns) {
-  const Run<double> v = 2 * (u - sampling.centre);
+  const Run<double> v = sampling.centred(u);
   Run<double> real(u.size()), imag(u.size());
   fill_trend<Scalar>(v, columns.leftCols(model.n_trend()));
   for (Index j = 0; j < model.order(); ++j) {
@@ -116,13 +116,8 @@ Vec<Scalar> residual(Context& context, const Record<Scalar>& record, const Model
   return result;
 }
 
-template void fill_columns(const Sampling&, const Model<double>&, Eigen::Ref<const Array>,
-                           Eigen::Ref<Matrix>);
-template void fill_columns(const Sampling&, const Model<Complex>&, Eigen::Ref<const Array>,
-                           Eigen::Ref<Mat<Complex>>);
-template NormalEquations normal_equations(Context&, const Record<double>&, const Model<double>&);
-template NormalEquations normal_equations(Context&, const Record<Complex>&, const Model<Complex>&);
-template Vector residual(Context&, const Record<double>&, const Model<double>&);
-template Vec<Complex> residual(Context&, const Record<Complex>&, const Model<Complex>&);
+MODELORDER_REAL_AND_COMPLEX(fill_columns);
+MODELORDER_REAL_AND_COMPLEX(normal_equations);
+MODELORDER_REAL_AND_COMPLEX(residual);
 
 }  // namespace modelorder::sinusoids

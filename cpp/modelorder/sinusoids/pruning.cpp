@@ -116,7 +116,6 @@ FitPtr<Scalar> prune(Fitter<Scalar>& fitter, FitPtr<Scalar> current, ColourStart
   return kept;
 }
 
-template FitPtr<double> prune(Fitter<double>&, FitPtr<double>, ColourStart<double>&);
-template FitPtr<Complex> prune(Fitter<Complex>&, FitPtr<Complex>, ColourStart<Complex>&);
+MODELORDER_REAL_AND_COMPLEX(prune);
 
 }  // namespace modelorder::sinusoids

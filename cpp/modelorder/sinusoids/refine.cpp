@@ -275,13 +275,8 @@ Vector trend_gains(const Refined<Scalar>& fit) {
   return gains;
 }
 
-template Refined<double> refine(Context&, const Record<double>&, const Domain&, Model<double>,
-                                Effort);
-template Refined<Complex> refine(Context&, const Record<Complex>&, const Domain&, Model<Complex>,
-                                 Effort);
-template std::vector<ToneStatistics> tone_statistics(const Refined<double>&);
-template std::vector<ToneStatistics> tone_statistics(const Refined<Complex>&);
-template Vector trend_gains(const Refined<double>&);
-template Vector trend_gains(const Refined<Complex>&);
+MODELORDER_REAL_AND_COMPLEX(refine);
+MODELORDER_REAL_AND_COMPLEX(tone_statistics);
+MODELORDER_REAL_AND_COMPLEX(trend_gains);
 
 }  // namespace modelorder::sinusoids

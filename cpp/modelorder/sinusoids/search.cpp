@@ -175,7 +175,6 @@ Found<Scalar> search(Fitter<Scalar>& fitter) {
   return found;
 }
 
-template Found<double> search(Fitter<double>&);
-template Found<Complex> search(Fitter<Complex>&);
+MODELORDER_REAL_AND_COMPLEX(search);
 
 }  // namespace modelorder::sinusoids

@@ -21,6 +21,9 @@ constexpr double kUnlisted = 0.75;
 // Cycles in the record that a look beyond the band may cover.
 constexpr double kWidest = 1 << 20;
 
+// A budget for MAP's path. Band-limited noise has level peaks too, and enough to take hours.
+constexpr Index kFurthestPastBest = 64;
+
 constexpr Step kOutliers{"sinusoids.outliers"};
 constexpr Step kDrift{"sinusoids.drift"};
 
@@ -114,8 +117,8 @@ FitPtr<Scalar> add_one(Fitter<Scalar>& fitter, const Fit<Scalar>& fit, Index cou
 // Scores fall by each counted line's margin, the widest first, and then rise by what each of the
 // next peaks lacks.
 template <typename Scalar>
-Vector ladder(Fitter<Scalar>& fitter, const Fit<Scalar>& fit, const std::vector<Estimate>& lines,
-              Index order, Index look_ahead) {
+Vector order_scores(Fitter<Scalar>& fitter, const Fit<Scalar>& fit,
+                    const std::vector<Estimate>& lines, Index order, Index look_ahead) {
   // The margins are estimates, and must not contradict the search's refits.
   constexpr double kLeastStep = 0.1;
   const Record<Scalar>& record = fitter.record;
@@ -211,7 +214,7 @@ Lines outside_band(Context& context, VecRef<Scalar> y, const Times& times, Optio
   }
   options.min_order = 0;
   options.noise = NoiseChoice::kEither;
-  return lines_where(find<Scalar>(context, y, times, options, 0).tones, [&](double frequency) {
+  return lines_where(select<Scalar>(context, y, times, options, 0).tones, [&](double frequency) {
     return frequency < options.low || frequency > options.high;
   });
 }
@@ -225,7 +228,7 @@ Lines unlisted_lines(Context& context, VecRef<Scalar> y, const Times& times,
   free.min_order = 0;
   free.high = options.known.cwiseAbs().maxCoeff();
   free.low = -free.high;
-  const Result found = find<Scalar>(context, y, times, free, 0);
+  const Result found = select<Scalar>(context, y, times, free, 0);
   return lines_where(found.tones, [&](double frequency) {
     return (options.known.array() - frequency).abs().minCoeff() * 2 * found.half_span > kUnlisted;
   });
@@ -333,13 +336,11 @@ Path fit_orders(Context& context, VecRef<Scalar> y, const Times& times, const Op
       std::tie(least, best) = std::pair(score, order);
     const Index room = (fitter.n_real - path.n_parameters[order]) / fitter.per_tone();
     if (room < 1 || (order >= options.min_order && fitter.is_exact(*fit))) break;
-    if (order == stopping.last) {
-      path.cut_short = each > 0 && may_regain(fitter, *fit, score - least, each, 1);
-      break;
+    if (order == stopping.last) break;
+    if (each > 0 && order - best >= stopping.patience) {
+      const Index most = std::min(stopping.last, best + kFurthestPastBest) - order;
+      if (!stopping.by_map || !may_regain(fitter, *fit, score - least, each, most)) break;
     }
-    if (each > 0 && order - best >= stopping.patience &&
-        !may_regain(fitter, *fit, score - least, each, stopping.last - order))
-      break;
     fit = add_one(fitter, *fit, order);
     // Noise fitted beside a strong tone swallows it, so the white path is followed too.
     if (fit->is_coloured()) {
@@ -356,8 +357,8 @@ Path fit_orders(Context& context, VecRef<Scalar> y, const Times& times, const Op
 }
 
 template <typename Scalar>
-Result find(Context& context, VecRef<Scalar> y, const Times& times, const Options& options,
-            Index look_ahead) {
+Result select(Context& context, VecRef<Scalar> y, const Times& times, const Options& options,
+              Index look_ahead) {
   const Lines unlisted = unlisted_lines<Scalar>(context, y, times, options);
   Indices outliers;
   for (int round = 0;; ++round) {
@@ -368,7 +369,7 @@ Result find(Context& context, VecRef<Scalar> y, const Times& times, const Option
     if (const double reach = reach_needed(fitter, *fit, y, times, outliers)) {
       Options wider = options;
       wider.reach = reach;
-      return find<Scalar>(context, y, times, wider, look_ahead);
+      return select<Scalar>(context, y, times, wider, look_ahead);
     }
     if (const Indices more = outliers_in(fitter, fit->residual);
         !more.empty() && round < kOutlierRounds && !fitter.is_exact(*fit) && !fitter.is_spent()) {
@@ -394,7 +395,7 @@ Result find(Context& context, VecRef<Scalar> y, const Times& times, const Option
       order = options.min_order;
     }
     Result result = report(fitter, *fit, lines, order);
-    result.scores = ladder(fitter, *fit, lines, order, look_ahead);
+    result.scores = order_scores(fitter, *fit, lines, order, look_ahead);
     result.outliers = std::move(outliers);
     return result;
   }
@@ -412,15 +413,8 @@ Result refit(Context& context, VecRef<Scalar> y, const Times& times, const Optio
   return report(fitter, *fit, lines, fit->order() - n_outside);
 }
 
-template Result find<double>(Context&, VecRef<double>, const Times&, const Options&, Index);
-template Result find<Complex>(Context&, VecRef<Complex>, const Times&, const Options&, Index);
-template Path fit_orders<double>(Context&, VecRef<double>, const Times&, const Options&,
-                                 const Stopping&);
-template Path fit_orders<Complex>(Context&, VecRef<Complex>, const Times&, const Options&,
-                                  const Stopping&);
-template Result refit<double>(Context&, VecRef<double>, const Times&, const Options&, const Lines&,
-                              Index, Index, bool);
-template Result refit<Complex>(Context&, VecRef<Complex>, const Times&, const Options&,
-                               const Lines&, Index, Index, bool);
+MODELORDER_REAL_AND_COMPLEX(select);
+MODELORDER_REAL_AND_COMPLEX(fit_orders);
+MODELORDER_REAL_AND_COMPLEX(refit);
 
 }  // namespace modelorder::sinusoids

@@ -59,8 +59,8 @@ struct Result : TrendDomain {
 
 // The default rule: tones, trend and noise chosen together.
 template <typename Scalar>
-Result find(Context& context, VecRef<Scalar> y, const Times& times, const Options& options,
-            Index look_ahead);
+Result select(Context& context, VecRef<Scalar> y, const Times& times, const Options& options,
+              Index look_ahead);
 
 // Maximum-likelihood fits of order 0, 1, 2, ... The MAP penalty is that of Djuric 1998, eq. 55, or
 // eq. 34 for known frequencies. There are no default scores.
@@ -68,11 +68,10 @@ struct Path : Candidates {
   Vector integrated_penalty;  // eq. 54 less the negative log-likelihood
   Lines tones;                // those of each order in turn, each led by the same `n_outside`
   Index n_outside = 0;
-  bool cut_short = false;  // it ended at `last`, though the peaks left could beat the best order
 };
 
 // A path ends at `last` or at an exact fit. If a criterion is given, it also ends `patience` orders
-// past that criterion's best, unless the peaks that are left could still beat it.
+// past that criterion's best, unless it is MAP and the peaks that are left could still beat it.
 struct Stopping {
   Index last;
   bool by_map = false;

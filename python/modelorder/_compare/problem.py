@@ -97,12 +97,15 @@ class CompareProblem(Problem[Setup]):
 
     def decide(self, criterion: str, scores: Array, first: int = 0) -> Candidates:
         chosen = super().decide(criterion, scores + self.setup.prior, first)
-        if np.isinf(
-            self.work["fits"]["log_likelihood"][np.arange(len(scores)), chosen.order]
-        ).any():
+        likelihoods = self.work["fits"]["log_likelihood"]
+        if np.isinf(likelihoods[np.arange(len(scores)), chosen.order]).any():
             raise ValueError(
                 "no candidate between min_order and max_order could be fitted; try another start."
             )
+        return chosen
+
+    def candidates(self, criterion: Any) -> Candidates:
+        chosen = super().candidates(criterion)
         return chosen._replace(names=self.setup.names[chosen.orders])
 
     def evidence(self, criterion: str) -> Evidence:

@@ -40,8 +40,8 @@ class Candidates(NamedTuple):
         weights = np.zeros((len(self.scores), len(orders)))
         np.add.at(weights.T, places, self.probabilities().T)
         likeliest = np.argsort(-weights, axis=1, kind="stable")
-        held = np.take_along_axis(weights, likeliest, 1).cumsum(1)
-        counts = 1 + (held < level * held[:, -1:]).sum(1)
+        rest = np.take_along_axis(weights, likeliest[:, ::-1], 1).cumsum(1)
+        counts = 1 + (rest[:, :-1] > 1 - level).sum(1)
         return [
             tuple(orders[np.sort(row[:n])].tolist())
             for row, n in zip(likeliest, counts, strict=True)

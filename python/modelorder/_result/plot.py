@@ -51,7 +51,7 @@ def plot_selection(
     problem: Problem[Any], chosen: Candidates, model: Callable[[], Any], ax: Any
 ) -> Any:
     if not is_single(problem, chosen):
-        ax = new_axes(1, 1) if ax is None else ax
+        ax = new_axes(1, 1) if ax is None else np.ravel(ax)[0]
         columns, counts = np.unique(chosen.best, return_counts=True)
         ax.bar(_place(ax, chosen, columns), counts)
         ax.set_ylabel("rows")

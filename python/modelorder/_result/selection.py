@@ -122,7 +122,8 @@ class Selection:
     def plausible(self, level: float = 0.9) -> Any:
         """The fewest orders that hold this much probability, as a sorted tuple.
 
-        For a batch, an array of such tuples; a row that was skipped has None.
+        For a batch, an array of such tuples; a row that was skipped has None. In `compare` they
+        are positions, as `order` is.
 
         Examples
         --------

@@ -47,7 +47,7 @@ class SinusoidModel(SeriesModel):
         The trend's mean over the record.
     noise : {"white", "colored"}
     noise_variance : float
-        The mean square of the residuals, wild samples aside.
+        The mean square of the residuals, outliers aside.
     wild_samples : ndarray of int
         The positions of the samples that were set aside.
 

@@ -159,15 +159,8 @@ class SinusoidProblem(Problem[Setup]):
     def doubts(self, chosen: Candidates) -> Iterator[Doubt]:
         if chosen.criterion != "auto":
             # A path also ends at an exact fit, and at the edge of the dynamic range.
-            if chosen.orders[-1] >= (top := self._top(chosen.criterion)):
+            if chosen.orders[-1] >= self._top(chosen.criterion):
                 yield from self.cap_doubts(chosen, self.limit)
-                yield Doubt(
-                    "at_max_order",
-                    self._path(chosen.criterion)["cut_short"] & (chosen.order < top),
-                    lambda _: (
-                        f"The search ended at order {top} with a clear peak left; raise max_order."
-                    ),
-                )
             return
         fit, step = self._found(), self.setup.axis.step
         if self.common.max_order is not None:

@@ -80,8 +80,8 @@ def sinusoids(
     min_order, max_order : int
         Bounds on the count. By default ``"auto"`` goes as far as the data needs, up to 1000;
         ``"aic"``, ``"aicc"``, ``"hqc"`` and your own go to 20. The rest go five past their best,
-        and on while the peaks left could still beat it, until the tones have half as many
-        parameters as the record has numbers.
+        and MAP up to 64 while the peaks left could still beat it, until the tones have half as
+        many parameters as the record has numbers.
     axis, workers, on_invalid, progress
         For batches: the time axis, the threads (-1 for all cores), whether to ``"raise"`` for or
         ``"mask"`` a row that cannot be analysed, and whether to show a progress bar.

@@ -12,18 +12,18 @@ from .model import SinusoidModel
 
 def draw_lines(model: SinusoidModel, ax: Any) -> None:
     axis, times = model._axis, model._axis.times(len(model._y))
-    offsets, tame = (times - axis.start) / axis.step, np.where(np.isnan(times), np.nan, 1)
+    offsets, kept = (times - axis.start) / axis.step, np.where(np.isnan(times), np.nan, 1)
     offsets = np.rint(offsets) if axis.on_grid else offsets
-    tame[model.wild_samples] = np.nan
+    kept[model.wild_samples] = np.nan
     reach = (
         0.5
         if axis.has_nyquist
         else max(0.5, 1.2 * axis.step * abs(model.frequencies).max(initial=0))
     )
     detrended = model._y - model.trend(times)
-    frequencies, data = amplitude_spectrum(offsets, tame * detrended, reach)
+    frequencies, data = amplitude_spectrum(offsets, kept * detrended, reach)
     ax.plot(*thinned(frequencies / axis.step, data), color=DATA_COLOUR, linewidth=0.6, label="data")
-    left = amplitude_spectrum(offsets, tame * model.residuals, reach)[1]
+    left = amplitude_spectrum(offsets, kept * model.residuals, reach)[1]
     stretches = np.array_split(np.arange(len(left)), int(np.clip(len(left) // 48, 1, 120)))
     floor = np.array([np.median(left[stretch]) / np.sqrt(np.log(2)) for stretch in stretches])
     ax.plot(
