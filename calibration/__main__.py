@@ -15,6 +15,12 @@ from .scoring import Difference, as_good_as_best, beside, pooled, run, under
 from .simulators import KINDS
 
 _BANDS = (0, 0.7, 0.9, 0.99, 1)
+# BIC takes minutes over the hundreds of tones that it finds in filtered noise.
+_RIVALS = {
+    "rank": ("aic", "minka", "parallel"),
+    "array": ("aic", "minka", "mdl"),
+    "sinusoids": ("aic", "map"),
+}
 
 
 def row(*cells: Any) -> None:
@@ -34,8 +40,7 @@ def percent(right: Any) -> str:
 def score(families: list[str], options: argparse.Namespace) -> bool:
     honesty = []
     for family in families:
-        rivals = ("aic", "minka", "parallel") if family == "rank" else ("aic", "bic", "map")
-        rivals = ("aic", "minka", "mdl") if family == "array" else rivals
+        rivals = _RIVALS.get(family, ("aic", "bic", "map"))
         results = run([family], partial(beside, rivals), options.trials, options.seed)
         lengths = (f"N={n}" for n in next(iter(results)).lengths)
         head(f"{family}, % right", *lengths, *rivals, f"{rivals[-1]}, told")
