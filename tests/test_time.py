@@ -161,7 +161,9 @@ def test_lags_count_working_days_in_any_week_and_zone(week, zone):
     y = mo.simulate.autoregression(600, coefficients=[0.3, 0, 0, 0, 0, 0, 0.5], rng=0)
     days = pd.bdate_range("2015", periods=600, freq="C", weekmask=week) + pd.Timedelta("10:30:00")
     closes = (
-        (days - pd.Timedelta("3h") * (np.arange(600) == 77)).tz_localize(zone).tz_convert("UTC")
+        (days - pd.Timedelta("1h") * (3 * (np.arange(600) == 77)))
+        .tz_localize(zone)
+        .tz_convert("UTC")
     )
     open_ = np.arange(600) % 97 != 50
     expected = mo.autoregression(np.where(open_, y, np.nan)).scores

@@ -39,7 +39,8 @@ def _pandas_dates(values: Any, name: str) -> Dates | None:
     if values.dtype.kind != "M":
         return from_array(values.to_numpy(), name)
     index = values if isinstance(values, pd.DatetimeIndex) else pd.DatetimeIndex(values)
-    return from_stamps(index.values, index.tz, index if index.tz else None)
+    in_utc = index.tz_convert(None) if index.tz else index
+    return from_stamps(in_utc.to_numpy(), index.tz, index if index.tz else None)
 
 
 def _column_dates(column: Any, name: str) -> Dates | None:

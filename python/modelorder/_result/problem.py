@@ -125,7 +125,7 @@ class Problem(ABC, Generic[S]):
     def cap_doubts(self, chosen: Candidates, limit: Any) -> Iterable[Doubt]:
         """Doubts a choice of the last candidate, unless the data allows no more than that."""
         last = len(chosen.orders) - 1
-        if last and last in chosen.best:
+        if last and last in chosen.best.tolist():
             order, other = (
                 chosen.orders[last],
                 ", or use criterion='auto'" * (chosen.criterion != "auto"),
