@@ -15,12 +15,7 @@ from .scoring import Difference, as_good_as_best, beside, pooled, run, under
 from .simulators import KINDS
 
 _BANDS = (0, 0.7, 0.9, 0.99, 1)
-# AIC and BIC take minutes over the many tones that they find in coloured noise.
-_RIVALS = {
-    "rank": ("aic", "minka", "parallel"),
-    "array": ("aic", "minka", "mdl"),
-    "sinusoids": ("map",),
-}
+_RIVALS = {"rank": ("aic", "minka", "parallel"), "array": ("aic", "minka", "mdl")}
 
 
 def row(*cells: Any) -> None:

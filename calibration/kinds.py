@@ -10,7 +10,7 @@ import numpy as np
 
 Rng = np.random.Generator
 # Runs the default rule on one draw, and says how right it was, from 0 to 1.
-Trial = Callable[[], float]
+Trial = Callable[..., float]
 Simulator = Callable[[Rng, int], Trial]
 
 
@@ -40,12 +40,17 @@ class Count(NamedTuple):
     truth: int
     select: Callable[..., Any]
     told: dict[str, Any]
+    rivals_cap: int | None = None
 
-    def __call__(self, **options: Any) -> float:
-        return float(self.select(**options).order == self.truth)
+    def __call__(self) -> float:
+        return float(self.select().order == self.truth)
+
+    def by(self, rival: str, **options: Any) -> float:
+        found = self.select(criterion=rival, max_order=self.rivals_cap, **options)
+        return float(found.order == self.truth)
 
 
-def counts(truth: int, selector: Any, *data: Any, told: Any = None, **options: Any) -> Trial:
+def counts(truth: int, selector: Any, *data: Any, told: Any = None, **options: Any) -> Count:
     return Count(truth, partial(selector, *data, **options), told or {})
 
 

@@ -46,7 +46,7 @@ def measured(
         for length in kind.lengths:
             rng = np.random.default_rng([seed, zlib.crc32(kind.name.encode()), length])
             found.append([measure(kind.simulate(rng, length)) for _ in range(trials)])
-    return np.moveaxis(found, 2, 0)
+    return np.moveaxis(np.array(found), 2, 0)
 
 
 def under(settings: Sequence[Setting], trial: Trial) -> list[float]:
@@ -67,8 +67,8 @@ def beside(rivals: Sequence[str], trial: Trial) -> list[float]:
     if not isinstance(trial, Count):
         return [np.nan, trial(), *[np.nan] * (len(rivals) + 1)]
     found = trial.select()
-    right = [found.order == trial.truth, *(trial(criterion=rival) for rival in rivals)]
-    told = trial(criterion=rivals[-1], **trial.told) if trial.told else np.nan
+    right = [found.order == trial.truth, *map(trial.by, rivals)]
+    told = trial.by(rivals[-1], **trial.told) if trial.told else np.nan
     return [found.probabilities.max(), *right, told]
 
 

@@ -16,6 +16,13 @@ kind = kinds_of("sinusoids", 64, 256, 1024)
 COLOURED = {"noise": "colored"}
 
 
+def has_tones(order: int, y: Any, **options: Any) -> Trial:
+    """A cap near the truth only helps a rival, and keeps it from hundreds of tones in noise."""
+    return counts(order, mo.sinusoids, y, **options)._replace(
+        rivals_cap=min(order + 5, len(y) // 4)
+    )
+
+
 def tones(rng: Rng, t: Any, least: float = 60, order: int = 0) -> tuple[int, Any]:
     """Tones over two bins apart, each with from `least` to 30 times that in energy."""
     n, order = len(t), order or int(rng.integers(1, 5))
@@ -26,12 +33,12 @@ def tones(rng: Rng, t: Any, least: float = 60, order: int = 0) -> tuple[int, Any
 
 @kind
 def none_in_white_noise(rng: Rng, n: int) -> Trial:
-    return counts(0, mo.sinusoids, rng.standard_normal(n))
+    return has_tones(0, rng.standard_normal(n))
 
 
 @kind
 def none_in_red_noise(rng: Rng, n: int) -> Trial:
-    return counts(0, mo.sinusoids, red(rng, n), told=COLOURED)
+    return has_tones(0, red(rng, n), told=COLOURED)
 
 
 @kind
@@ -45,7 +52,7 @@ def none_in_a_random_walk(rng: Rng, n: int) -> Trial:
 @kind
 def none_in_filtered_noise(rng: Rng, n: int) -> Trial:
     low_pass = signal.butter(rng.integers(2, 7), rng.uniform(0.2, 0.8))
-    return counts(0, mo.sinusoids, filtered(rng, n, *low_pass), told=COLOURED)
+    return has_tones(0, filtered(rng, n, *low_pass), told=COLOURED)
 
 
 @kind
@@ -58,13 +65,13 @@ def none_in_a_moving_average(rng: Rng, n: int) -> Trial:
 @kind
 def tones_in_white_noise(rng: Rng, n: int) -> Trial:
     order, y = tones(rng, np.arange(n), 30)
-    return counts(order, mo.sinusoids, y + rng.standard_normal(n))
+    return has_tones(order, y + rng.standard_normal(n))
 
 
 @kind
 def tones_in_red_noise(rng: Rng, n: int) -> Trial:
     order, y = tones(rng, np.arange(n), 200)
-    return counts(order, mo.sinusoids, y + red(rng, n), told=COLOURED)
+    return has_tones(order, y + red(rng, n), told=COLOURED)
 
 
 @kind
@@ -72,32 +79,32 @@ def tones_on_a_trend(rng: Rng, n: int) -> Trial:
     order, y = tones(rng, np.arange(n))
     degree = int(rng.integers(1, 4))
     y += between(rng, 1, 100) * np.polyval(rng.standard_normal(degree + 1), np.linspace(-1, 1, n))
-    return counts(order, mo.sinusoids, y + rng.standard_normal(n), told={"trend": degree})
+    return has_tones(order, y + rng.standard_normal(n), told={"trend": degree})
 
 
 @kind
 def tones_with_gaps(rng: Rng, n: int) -> Trial:
     order, y = tones(rng, np.arange(n), 100)
-    return counts(order, mo.sinusoids, with_gaps(rng, y + rng.standard_normal(n), 0.4))
+    return has_tones(order, with_gaps(rng, y + rng.standard_normal(n), 0.4))
 
 
 @kind
 def tones_with_outliers(rng: Rng, n: int) -> Trial:
     order, y = tones(rng, np.arange(n))
-    return counts(order, mo.sinusoids, with_outliers(rng, y + rng.standard_normal(n)))
+    return has_tones(order, with_outliers(rng, y + rng.standard_normal(n)))
 
 
 @kind
 def tones_seen_nightly(rng: Rng, n: int) -> Trial:
     t = np.sort(rng.choice(2 * n, n, replace=False) + rng.uniform(0, rng.uniform(0.1, 0.4), n))
     order, y = tones(rng, t)
-    return counts(order, mo.sinusoids, y + rng.standard_normal(n), t=t, band=(0, 2))
+    return has_tones(order, y + rng.standard_normal(n), t=t, band=(0, 2))
 
 
 @kind
 def many_tones(rng: Rng, n: int) -> Trial:
     order, y = tones(rng, np.arange(n), 300, int(rng.integers(4, min(n // 12, 30) + 1)))
-    return counts(order, mo.sinusoids, y + rng.standard_normal(n))
+    return has_tones(order, y + rng.standard_normal(n))
 
 
 @kind
@@ -105,4 +112,4 @@ def one_drifting_line(rng: Rng, n: int) -> Trial:
     u = np.linspace(-0.5, 0.5, n)
     phase = 2 * np.pi * (rng.uniform(0.1, 0.4) * n * u + rng.uniform(-1, 1) * u**2 + rng.random())
     y = between(rng, 3, 30) * (1 + rng.uniform(-1, 1) * u) * np.cos(phase)
-    return counts(1, mo.sinusoids, y + rng.standard_normal(n))
+    return has_tones(1, y + rng.standard_normal(n))
