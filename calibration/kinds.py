@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Callable
+from dataclasses import dataclass
 from functools import partial
 from typing import Any, NamedTuple
 
@@ -10,7 +11,7 @@ import numpy as np
 
 Rng = np.random.Generator
 # Runs the default rule on one draw, and says how right it was, from 0 to 1.
-Trial = Callable[..., float]
+Trial = Callable[[], float]
 Simulator = Callable[[Rng, int], Trial]
 
 
@@ -34,7 +35,8 @@ def kinds_of(family: str, *lengths: int) -> Callable[[Simulator], Simulator]:
     return register
 
 
-class Count(NamedTuple):
+@dataclass(frozen=True)
+class Count:
     """The trial of giving exactly the true order. `told` is what a rival would need to be told."""
 
     truth: int

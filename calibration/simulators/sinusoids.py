@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
@@ -18,9 +19,8 @@ COLOURED = {"noise": "colored"}
 
 def has_tones(order: int, y: Any, **options: Any) -> Trial:
     """A cap near the truth only helps a rival, and keeps it from hundreds of tones in noise."""
-    return counts(order, mo.sinusoids, y, **options)._replace(
-        rivals_cap=min(order + 5, len(y) // 4)
-    )
+    trial = counts(order, mo.sinusoids, y, **options)
+    return replace(trial, rivals_cap=min(order + 5, len(y) // 4))
 
 
 def tones(rng: Rng, t: Any, least: float = 60, order: int = 0) -> tuple[int, Any]:
