@@ -9,7 +9,7 @@ from .._tuning import Fitted
 
 # Overlapping subarrays share their noise, so each after the first is worth this share of the
 # snapshots.
-_OVERLAP_WORTH = Fitted("array.overlap_worth", 0.5)
+_OVERLAP_WORTH = Fitted("array.overlap_worth", 0.75)
 
 
 def averaged(
