@@ -11,7 +11,7 @@ import numpy as np
 
 from . import declared
 from .grids import GRIDS, families_of
-from .scoring import Difference, as_good_as_best, beside, pooled, run, under
+from .scoring import Difference, affected, as_good_as_best, beside, pooled, run, under
 from .simulators import KINDS
 
 _BANDS = (0, 0.7, 0.9, 0.99, 1)
@@ -71,7 +71,7 @@ def fit(names: list[str], options: argparse.Namespace) -> bool:
     for name in names:
         grid, (present, path) = GRIDS[name], constants[name]
         settings = [values | {name: value} for value in grid]
-        right = pooled(
+        right = affected(
             run(families_of(name), partial(under, settings), options.trials, options.seed)
         )
         good = [grid[i] for i in as_good_as_best(right)]

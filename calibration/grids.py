@@ -2,6 +2,12 @@
 
 GRIDS: dict[str, tuple[float, ...]] = {
     "outliers.clear": (1, 1.5, 3, 6, 12),
+    "noise.narrow_penalty": (0, 3, 7, 14, 28),
+    "sinusoids.slow_penalty": (0, 6, 12, 20, 32),
+    "sinusoids.shape_penalty": (0, 2, 4, 8, 16),
+    "sinusoids.deep_penalty": (-3, 0, 3, 6, 12),
+    "sinusoids.deep_shape": (0.05, 0.1, 0.2, 0.3, 0.6),
+    "sinusoids.ringing": (0, 0.3, 1, 3),
     "nested.fade": (0, 0.1, 0.25, 0.5, 1),
     "nested.shape": (0.1, 0.25, 0.5, 1, 2),
     "nested.gap": (0.01, 0.03, 0.1, 0.25, 0.5),
@@ -31,6 +37,11 @@ GRIDS: dict[str, tuple[float, ...]] = {
 
 _SHARED = {
     "outliers": ("sinusoids", "autoregression"),
+    "noise": ("sinusoids",),
+    "sinusoids.ringing": ("decays",),
+    "sinusoids.onset": ("decays",),
+    "sinusoids.transient": ("decays",),
+    "sinusoids": ("sinusoids", "decays"),
     "nested": ("polynomial", "regression"),
     "nested.fade": ("polynomial", "regression", "autoregression"),
 }

@@ -84,6 +84,13 @@ def pooled(results: dict[Kind, Any]) -> Any:
     return np.hstack([right.reshape(len(right), -1) for right in results.values()])
 
 
+def affected(results: dict[Kind, Any]) -> Any:
+    """Pooled over the kinds in which the settings differ at all. The rest would hide the effect."""
+    return pooled(
+        {kind: right for kind, right in results.items() if np.ptp(right, axis=0).any()} or results
+    )
+
+
 def as_good_as_best(right: Any) -> list[int]:
     """The settings, best first, that the best beats by less than is clear and worth a change.
 

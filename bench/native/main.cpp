@@ -134,7 +134,7 @@ void searches(Bench& bench) {
   Vector y = bench.noise(4096);
   for (int j = 1; j <= 10; ++j) y.array() += (0.28 * j * t + j * j).cos();
   bench.time("sinusoids, default rule, N=4096, 10 tones", 0, 0,
-             [&] { return sinusoids::select<double>(bench.context, y, {}, {}, 3).order; });
+             [&] { return sinusoids::select<double>(bench.context, y, {}, {}).order; });
   bench.time("sinusoids, maximum likelihood at each order", 0, 0, [&] {
     return sinusoids::fit_orders<double>(bench.context, y, {}, {}, {20, true}).log_likelihood[0];
   });

@@ -9,6 +9,7 @@ import numpy as np
 import modelorder as mo
 
 from ..kinds import Rng, Trial, between, counts, kinds_of
+from .noises import red
 
 kind = kinds_of("chirp", 48, 200, 1000)
 
@@ -34,6 +35,17 @@ def no_sweep(rng: Rng, n: int) -> Trial:
 def a_faint_sweep(rng: Rng, n: int) -> Trial:
     order, y = sweep(rng, n, 20)
     return counts(order, mo.chirp, y)
+
+
+@kind
+def no_sweep_in_red_noise(rng: Rng, n: int) -> Trial:
+    return counts(0, mo.chirp, red(rng, n))
+
+
+@kind
+def a_sweep_in_red_noise(rng: Rng, n: int) -> Trial:
+    order, y = sweep(rng, n, 300)
+    return counts(order, mo.chirp, y + red(rng, n) + 1j * red(rng, n))
 
 
 @kind

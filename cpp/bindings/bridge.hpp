@@ -6,7 +6,7 @@
 #include <stdexcept>
 
 #include "modelorder/base/candidates.hpp"
-#include "modelorder/noise/noise.hpp"
+#include "modelorder/noise/stage.hpp"
 #include "modelorder/series/trend.hpp"
 
 namespace modelorder::bindings {

@@ -16,22 +16,31 @@ const Layout kLine{{{"frequency", "d", offsetof(Line, frequency)},
                     {"damping_error", "d", offsetof(Line, damping_error)},
                     {"amplitude_error", "d", offsetof(Line, amplitude_error)},
                     {"phase_error", "d", offsetof(Line, phase_error)},
+                    {"initial_amplitude_error", "d", offsetof(Line, initial_amplitude_error)},
+                    {"initial_phase_error", "d", offsetof(Line, initial_phase_error)},
                     {"snr", "d", offsetof(Line, snr)},
-                    {"margin", "d", offsetof(Line, margin)},
                     {"rival", "d", offsetof(Line, rival)},
-                    {"drifting", "?", offsetof(Line, drifting)}},
+                    {"n_terms", "p", offsetof(Line, n_terms)},
+                    {"start", "d", offsetof(Line, start)},
+                    {"end", "d", offsetof(Line, end)},
+                    {"on", "d", offsetof(Line, on)},
+                    {"off", "d", offsetof(Line, off)}},
                    sizeof(Line)};
+const Layout kResonance{{{"frequency", "d", offsetof(Resonance, frequency)},
+                         {"width", "d", offsetof(Resonance, width)},
+                         {"share", "d", offsetof(Resonance, variance)}},
+                        sizeof(Resonance)};
 
-// Padded with lines whose frequency is NaN.
-template <typename Result>
-void put_lines(Call& call, const char* name, const std::vector<Result>& all,
-               Lines Result::* member) {
+// Padded with records whose frequency is NaN.
+template <typename Result, typename Item>
+void put_records(Call& call, const char* name, const std::vector<Result>& all,
+                 std::vector<Item> Result::* member, const Layout& layout) {
   Index longest = 0;
   for (const Result& result : all) longest = std::max(longest, length(result.*member));
-  auto* out = static_cast<Line*>(call.allocate(name, {length(all), longest}, kLine));
+  auto* out = static_cast<Item*>(call.allocate(name, {length(all), longest}, layout));
   for (const Result& result : all) {
-    const Lines& own = result.*member;
-    out = std::fill_n(std::copy(own.begin(), own.end(), out), longest - length(own), Line());
+    const std::vector<Item>& own = result.*member;
+    out = std::fill_n(std::copy(own.begin(), own.end(), out), longest - length(own), Item());
   }
 }
 
@@ -56,12 +65,14 @@ std::vector<Result> each_record(const Call& call, const Solve& solve) {
     const auto y = call.array<decltype(zero)>("y", {kAny, kAny});
     const Span t = call.optional("t", {y.shape[1]}).vector();
     const View<double> sigma = call.optional("sigma", {y.shape[0], y.shape[1]});
+    const Span groups = call.optional("groups", {y.shape[1]}).vector();
+    const View<double> nuisance = call.optional("nuisance", {y.shape[1], kAny});
     const View<double> precision = call.precision(y.shape[0]);
     all = call.each_row(y.shape[0], [&](Context& context, Index row) {
       sinusoids::Options options = shared;
       options.precision = Precision{precision.row(row)}[0];
-      return solve(context, VecRef<decltype(zero)>(y.row(row)), Times{t, sigma.row(row), on_grid},
-                   options, row);
+      return solve(context, VecRef<decltype(zero)>(y.row(row)),
+                   Times{t, sigma.row(row), on_grid, groups, nuisance.matrix()}, options, row);
     });
   });
   return all;
@@ -69,26 +80,30 @@ std::vector<Result> each_record(const Call& call, const Solve& solve) {
 
 void put_fits(Call& call, const std::vector<sinusoids::Result>& all) {
   using sinusoids::Result;
-  put_lines(call, "lines", all, &Result::lines);
-  put_lines(call, "tones", all, &Result::tones);
+  put_records(call, "lines", all, &Result::lines, kLine);
+  put_records(call, "resonances", all, &Result::resonances, kResonance);
+  call.put("terms", all, &Result::terms);
+  call.put("nuisance", all, &Result::nuisance);
+  call.put("starts_late", all, &Result::starts_late);
+  call.put("explained", all, &Result::explained);
+  call.put("scatter", all, &Result::scatter);
   call.put_trend_domain(all);
   call.put("order", all, &Result::order);
   call.put("trend", all, &Result::trend);
   call.put("scores", all, &Result::scores, kInfinity);
   call.put("origin", all, &Result::origin);
   call.put("noise_deviation", all, &Result::noise_deviation);
-  call.put("noise_parameters", all, &Result::noise_parameters);
+  call.put("is_coloured", all, &Result::is_coloured);
   call.put("outliers", all, &Result::outliers);
   call.put("capped", all, &Result::capped);
 }
 
 MODELORDER_FUNCTION(select_sinusoids) {
-  const Index look_ahead = call.integer("look_ahead");
-  put_fits(call, each_record<sinusoids::Result>(
-                     call, [&](Context& context, const auto& y, const Times& times,
-                               const auto& options, Index) {
-                       return sinusoids::select(context, y, times, options, look_ahead);
-                     }));
+  const Index order = call.integer("order");
+  put_fits(call,
+           each_record<sinusoids::Result>(
+               call, [&](Context& context, const auto& y, const Times& times, const auto& options,
+                         Index) { return sinusoids::select(context, y, times, options, order); }));
 }
 
 MODELORDER_FUNCTION(trace_sinusoids) {
@@ -102,7 +117,7 @@ MODELORDER_FUNCTION(trace_sinusoids) {
     return sinusoids::fit_orders(context, y, times, options, stopping);
   });
   call.put_candidates(all);
-  put_lines(call, "tones", all, &Path::tones);
+  put_records(call, "tones", all, &Path::tones, kLine);
   call.put("integrated_penalty", all, &Path::integrated_penalty, 0);
   call.put("n_outside", all, &Path::n_outside);
 }
@@ -112,13 +127,11 @@ MODELORDER_FUNCTION(fit_sinusoids) {
   const Lines tones(static_cast<const Line*>(bytes), static_cast<const Line*>(bytes) + count);
   const Index n_outside = std::clamp<Index>(call.integer("n_outside"), 0, count),
               extra = call.integer("extra");
-  const bool published = call.flag("published");
-  put_fits(
-      call,
-      each_record<sinusoids::Result>(call, [&](Context& context, const auto& y, const Times& times,
-                                               const auto& options, Index) {
-        return sinusoids::refit(context, y, times, options, tones, n_outside, extra, published);
-      }));
+  put_fits(call, each_record<sinusoids::Result>(
+                     call, [&](Context& context, const auto& y, const Times& times,
+                               const auto& options, Index) {
+                       return sinusoids::refit(context, y, times, options, tones, n_outside, extra);
+                     }));
 }
 
 MODELORDER_FUNCTION(describe_tone) {

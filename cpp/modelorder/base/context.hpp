@@ -40,6 +40,11 @@ class Context {
   // Long computations call this between steps; it throws once the call has been abandoned.
   void checkpoint();
 
+  // Outside a loop of several items, `poll` is given this count instead.
+  void report(Index count) {
+    if (!looping_) finished_ = count;
+  }
+
   // Runs body(0) ... body(count - 1), in no fixed order. Threads start only once the work has
   // proved long enough to repay them. A loop inside a loop of several items runs serially.
   void parallel_for(Index count, const std::function<void(Index)>& body);

@@ -2,8 +2,7 @@
 #pragma once
 
 #include <algorithm>
-
-#include <algorithm>
+#include <array>
 
 #include "modelorder/base/types.hpp"
 
@@ -58,15 +57,21 @@ inline double median(Array values) {
   return values.size() % 2 ? *middle : (*middle + *std::max_element(values.data(), middle)) / 2;
 }
 
+inline constexpr auto kInverseFactorials = [] {
+  std::array<double, 17> values{1};
+  for (int n = 1; n < 17; ++n) values[n] = values[n - 1] / n;
+  return values;
+}();
+
 // cos and sin of 2 pi `turns`, for |turns| < 2^51. Free of branches, so loops over it vectorise.
 inline void phasor(double turns, double& cosine, double& sine) {
   constexpr double kRounder = 6755399441055744.0;  // 1.5 * 2^52: adding it rounds to an integer
   const double x = (turns - ((turns + kRounder) - kRounder)) * (kPi / 2), xx = x * x;
-  double s = 1, c = 1;
+  double s = kInverseFactorials[15], c = kInverseFactorials[16];
 #pragma GCC unroll 8
-  for (int n = 16; n > 0; n -= 2) {
-    s = 1 - xx * (1.0 / (n * (n + 1))) * s;
-    c = 1 - xx * (1.0 / (n * (n - 1))) * c;
+  for (int n = 14; n >= 0; n -= 2) {
+    if (n) s = kInverseFactorials[n - 1] - xx * s;
+    c = kInverseFactorials[n] - xx * c;
   }
   s *= x;
   const double s2 = 2 * s * c, c2 = 1 - 2 * s * s;

@@ -7,6 +7,7 @@
 #include "modelorder/base/special.hpp"
 #include "modelorder/chirp/grid.hpp"
 #include "modelorder/chirp/refine.hpp"
+#include "modelorder/noise/estimator.hpp"
 
 namespace modelorder::chirp {
 namespace {
@@ -26,6 +27,10 @@ constexpr double kFalseDoubt = 3e-4;
 // A product of residuals has heavier tails than noise, so its threshold is this much higher.
 constexpr Fitted kHeaviness{"chirp.heaviness", 1.1};
 constexpr double kFewestTested = 16;
+// In bins, and over the background.
+constexpr double kLineWidth = 4, kLineHeight = 100;
+
+constexpr Step kColour{"chirp.colour"};
 
 // ln det of the covariance of t, t^2, ... t^degree over n even samples, by the recurrence of their
 // orthogonal polynomials.
@@ -88,6 +93,7 @@ Index fullest_start(const Sampling& sampling, Index count) {
 template <typename Scalar>
 Fit best_from_grid(Context& context, const Record<Scalar>& record, const Options& options,
                    const Eigen::VectorXcf& x, Region region, const Vector& incumbent) {
+  const Noise<Scalar> white(record.sampling);
   Index window = region.window;
   const Index n = x.size();
   Stretch stretch{fullest_start(record.sampling, window), window};
@@ -113,7 +119,8 @@ Fit best_from_grid(Context& context, const Record<Scalar>& record, const Options
     // At zero frequency and at Nyquist a real tone's derivative vanishes.
     if (!kIsComplex<Scalar> && std::abs(std::remainder(start[0], kPi)) < 1e-9)
       start[0] += 1.0 / window;
-    fits.push_back(refine(context, record, stretch, options, start.head(region.degree), kRanking));
+    fits.push_back(
+        refine(context, record, white, stretch, options, start.head(region.degree), kRanking));
     if (region.degree == 1 && length(fits) == 4) break;
   }
   for (;;) {
@@ -126,7 +133,7 @@ Fit best_from_grid(Context& context, const Record<Scalar>& record, const Options
     const double before = stretch.middle(n);
     stretch = {first, window = wider};
     for (Fit& fit : fits)
-      fit = refine(context, record, stretch, options,
+      fit = refine(context, record, white, stretch, options,
                    shifted(fit.phase, stretch.middle(n) - before), 10 * kRanking);
   }
 }
@@ -136,12 +143,14 @@ Vec<Scalar> trend_of(const Record<Scalar>& record, const Fit& fit) {
   return Vec<Scalar>::Map(reinterpret_cast<const Scalar*>(fit.linear.data()), record.level.size());
 }
 
-// Over the whole grid, with zeros in the gaps.
 template <typename Scalar>
-Vec<Scalar> without_trend(const Record<Scalar>& record, const Fit& fit) {
+Vec<Scalar> residual_of(const Record<Scalar>& record, const Fit& fit) {
   Vec<Scalar> x = record.y;
   subtract_trend<Scalar>(record.sampling, trend_of(record, fit), x);
-  return record.sampling.spread(std::move(x));
+  if (fit.phase.size() == 0) return x;
+  const Vec<Complex> wave = record.sampling.select(waveform(fit.phase, record.sampling.n_given));
+  return x -
+         (fit.amplitude() * wave).unaryExpr([](Complex value) { return as_sample<Scalar>(value); });
 }
 
 // Whether the residual holds a line or a colour, a second sweep (a line in its lag product), or a
@@ -152,9 +161,7 @@ bool has_structure(const Record<Scalar>& record, const Fit& fit, PowerSpectrum& 
   if (fit.rss <= record.floor || record.y.size() < kFewestTested) return false;
   const Index n = record.sampling.n_given;
   const Vec<Complex> wave = record.sampling.spread(record.sampling.select(waveform(fit.phase, n)));
-  Vec<Scalar> residual = without_trend(record, fit);
-  residual -=
-      (fit.amplitude() * wave).unaryExpr([](Complex value) { return as_sample<Scalar>(value); });
+  const Vec<Scalar> residual = record.sampling.spread(residual_of(record, fit));
   const auto has_line = [&](const Vec<Complex>& x, double heaviness) {
     const Eigen::VectorXcf unit = (x / (x.norm() + kTiny)).cast<std::complex<float>>();
     Eigen::ArrayXf power;
@@ -176,28 +183,34 @@ bool has_structure(const Record<Scalar>& record, const Fit& fit, PowerSpectrum& 
          (fit.phase.size() > 1 && has_line(residual.array() * wave.array().conjugate(), heavy));
 }
 
+// What the published criteria need of a fit in white noise.
 template <typename Scalar>
-void record_fit(const Record<Scalar>& record, const Fit& fit, Result& result) {
-  const double unit = record.unit;
+void record_evidence(const Record<Scalar>& record, const Fit& fit, Result& result) {
   constexpr Index c = kParts<Scalar>;
-  const Index k = fit.phase.size(), linear = fit.linear.size(), size = linear + k,
-              side = result.phases.cols() + 2;
-  const double n = result.n_samples, log_n = std::log(n), variance = fit.rss / n;
-  result.log_likelihood[k] = gaussian_log_likelihood(fit.rss, n, c, unit);
+  const Index k = fit.phase.size(), linear = fit.linear.size(), size = linear + k;
+  const double n = result.n_samples;
+  result.log_likelihood[k] = gaussian_log_likelihood(fit.rss, n, c, record.unit);
   result.n_parameters[k] = size + 1;
-  result.map_penalty[k] = (linear + k * k + 2 * k) / 2.0 * log_n;
-  const Matrix factor = ridged_cholesky<double>(fit.gram);
+  result.map_penalty[k] = (linear + k * k + 2 * k) / 2.0 * std::log(n);
   // Natural units: the amplitude in noise deviations, and time in samples.
-  result.log_determinant[k] =
-      log_determinant(factor) + size * std::log(c) - k * std::log(variance) +
-      k * (k + 1) * std::log(record.sampling.n_given / 2.0) + std::log(c * n / 2);
-  result.phases.row(k).head(k) = fit.phase;
-  result.amplitudes[k] = unit * fit.amplitude();
-  result.trends.row(k) = (unit * trend_of(record, fit) + record.level).template cast<Complex>();
-  result.noise_deviations[k] = unit * std::sqrt(variance);
+  result.log_determinant[k] = log_determinant(ridged_cholesky<double>(fit.gram)) +
+                              size * std::log(c) - k * std::log(fit.rss / n) +
+                              k * (k + 1) * std::log(record.sampling.n_given / 2.0) +
+                              std::log(c * n / 2);
+}
+
+template <typename Scalar>
+void record_fit(const Record<Scalar>& record, const Fit& fit, double left, Index row,
+                Result& result) {
+  const double unit = record.unit, n = result.n_samples;
+  const Index k = fit.phase.size(), size = fit.linear.size() + k, side = result.phases.cols() + 2;
+  result.phases.row(row).head(k) = fit.phase;
+  result.amplitudes[row] = unit * fit.amplitude();
+  result.trends.row(row) = (unit * trend_of(record, fit) + record.level).template cast<Complex>();
+  result.noise_deviations[row] = unit * std::sqrt(left / n);
   if (k == 0) return;
-  Matrix root = invert_lower<double>(factor).rightCols(k + 2) *
-                std::sqrt(fit.rss / std::max(c * n - size, 1.0));
+  Matrix root = invert_lower<double>(ridged_cholesky<double>(fit.gram)).rightCols(k + 2) *
+                std::sqrt(fit.rss / std::max(kParts<Scalar> * n - size, 1.0));
   const Complex inverse = conj(fit.amplitude()) / (abs2(fit.amplitude()) + 1e-100);
   const Vector real = root.col(0);
   root.col(0) = inverse.real() * real - inverse.imag() * root.col(1);
@@ -205,77 +218,159 @@ void record_fit(const Record<Scalar>& record, const Fit& fit, Result& result) {
   for (Index m = 1; m <= k; ++m) root.col(m + 1) *= std::pow(2.0 / record.sampling.n_given, m);
   Matrix covariance = Matrix::Zero(side, side);
   covariance.topLeftCorner(k + 2, k + 2) = inner_product<double>(root, root);
-  result.covariances.row(k) = covariance.reshaped();
+  result.covariances.row(row) = covariance.reshaped();
+}
+
+template <typename Scalar>
+struct InNoise {
+  Fit fit;
+  Noise<Scalar> noise;
+
+  double cost() const { return noise.cost(fit.rss); }
+};
+
+// The best fit of each degree in one noise. The grids search the whitened record, which holds the
+// sweep at nearly its own phase.
+template <typename Scalar>
+std::vector<InNoise<Scalar>> fit_degrees(Context& context, const Record<Scalar>& record,
+                                         const Options& options, const std::vector<Region>& regions,
+                                         const Noise<Scalar>& noise) {
+  const Index n = record.sampling.n_given;
+  const auto refined = [&](const Vector& phase, double tolerance) {
+    return refine(context, record, noise, {0, n}, options, phase, tolerance);
+  };
+  Fit fit = refined(Vector(), kReporting);
+  std::vector<InNoise<Scalar>> fits{{fit, noise}};
+  Record<Scalar> searched = record;
+  searched.y = noise.whitened(residual_of(record, fit));
+  const Eigen::VectorXcf x =
+      record.sampling.template spread<Scalar>(searched.y / std::sqrt(fit.rss))
+          .template cast<std::complex<float>>();
+  for (Index k = 1; k <= options.max_degree; ++k) {
+    const bool exact = fit.rss <= record.floor;
+    Vector below = Vector::Zero(k);
+    below.head(k - 1) = fit.phase;
+    fit = refined(below, k > 1 ? kRanking : kInfinity);
+    if (k <= kHighestSearched && !exact) {
+      Fit gridded = best_from_grid(context, searched, options, x, regions[k - 1], fit.phase);
+      if (noise.is_coloured()) gridded = refined(gridded.phase, kRanking);
+      if (k == 1 || gridded.rss < fit.rss) fit = gridded;
+    }
+    fit = refined(fit.phase, kReporting);
+    const Vector slowest = canonical(fit.phase, n, !kIsComplex<Scalar>);
+    if (options.bounds.rows() == 0 && slowest != fit.phase) fit = refined(slowest, kReporting);
+    fits.push_back({fit, noise});
+  }
+  return fits;
+}
+
+// The default rule's penalty for each degree.
+template <typename Scalar>
+Vector penalties(const Record<Scalar>& record, const std::vector<Region>& regions, Index top) {
+  const double count = record.sampling.size,
+               nu = kParts<Scalar> * (count - record.level.size()) / 2;
+  Vector values = Vector::Zero(top + 1);
+  for (Index k = 1; k <= top; ++k) {
+    values[k] = k > kHighestSearched
+                    ? values[k - 1] + std::max(2 * kLeastStep, std::log(count))
+                    : std::max(values[k - 1] + kLeastStep,
+                               kParts<Scalar> * count / 2 *
+                                   threshold(regions[k - 1], record.sampling.n_given, nu));
+  }
+  return values;
+}
+
+// Each degree in the noise that suits it best. If the best of all is coloured, the search is made
+// again in that noise, where a sweep may stand out that white noise hid.
+template <typename Scalar>
+std::vector<InNoise<Scalar>> in_best_noise(Context& context, const Record<Scalar>& record,
+                                           const Options& options,
+                                           const std::vector<Region>& regions,
+                                           const Vector& penalty,
+                                           std::vector<InNoise<Scalar>> fits) {
+  const Sampling& sampling = record.sampling;
+  if (sampling.size < kFewestTested || !context.takes(kColour)) return fits;
+  Periodogram<Scalar> periodogram(sampling, sampling.span / 2);
+  const auto recoloured = [&](InNoise<Scalar> best) {
+    for (int round = 0; round < 2 && best.fit.rss > record.floor; ++round) {
+      const Vec<Scalar> residual = residual_of(record, best.fit);
+      const NoiseEstimator<Scalar> estimator(context, periodogram, NoiseChoice::kEither, residual);
+      const auto next = estimator.refitted(estimator.judged(best.noise, best.fit.rss));
+      if (next.cost > best.cost() - kRanking) break;
+      // A narrow peak is a second component, and no noise.
+      const auto peaks = resonances(next.noise);
+      const auto is_line = [&](const Resonance& peak) {
+        return peak.width < kLineWidth && peak.height > kLineHeight;
+      };
+      if (std::any_of(peaks.begin(), peaks.end(), is_line)) break;
+      best = {refine(context, record, next.noise, {0, sampling.n_given}, options, best.fit.phase,
+                     kReporting),
+              next.noise};
+    }
+    return best;
+  };
+  Index leader = 0;
+  for (Index k = 0; k < length(fits); ++k) {
+    fits[k] = recoloured(fits[k]);
+    if (fits[k].cost() + penalty[k] < fits[leader].cost() + penalty[leader]) leader = k;
+  }
+  if (!fits[leader].noise.is_coloured()) return fits;
+  for (const InNoise<Scalar>& found :
+       fit_degrees(context, record, options, regions, fits[leader].noise)) {
+    const InNoise<Scalar> other = recoloured(found);
+    if (InNoise<Scalar>& kept = fits[found.fit.phase.size()]; other.cost() < kept.cost())
+      kept = other;
+  }
+  return fits;
 }
 
 }  // namespace
 
 template <typename Scalar>
 Result select(Context& context, VecRef<Scalar> y, const Options& options) {
-  constexpr bool kReal = !kIsComplex<Scalar>;
-  const Index n = y.size(), top = options.max_degree;
+  const Index n = y.size(), top = options.max_degree, rows = 2 * (top + 1);
   std::vector<Region> regions;
   for (Index k = 1; k <= std::min(top, kHighestSearched); ++k)
-    regions.emplace_back(n, kReal, k, options);
+    regions.emplace_back(n, !kIsComplex<Scalar>, k, options);
 
-  const Sampling sampling(n, present_rows(as_column<Scalar>(y)));
+  Sampling sampling(n, present_rows(as_column<Scalar>(y)));
+  sampling.fill_times();
   Record<Scalar> record(sampling, y, options.trend_degree, options.precision);
   // The values were rounded, and so were the phases behind them, which grow with the record.
   record.floor =
       4 * record.floor + abs2(1e-12 + 32 * kEpsilon * n) * record.y.squaredNorm() + kTiny;
-  const double count = sampling.size;
-  const auto refined = [&](const Vector& phase, double tolerance) {
-    return refine(context, record, {0, n}, options, phase, tolerance);
-  };
 
   Result result;
   static_cast<TrendDomain&>(result) = TrendDomain(sampling);
   result.resize(top + 1);
-  result.n_samples = count;
-  result.phases.setZero(top + 1, top);
-  result.amplitudes.setZero(top + 1);
-  result.covariances.setZero(top + 1, abs2(top + 2));
-  result.trends.setZero(top + 1, options.trend_degree + 1);
-  result.noise_deviations = result.explained = result.leftover = Vector::Zero(top + 1);
+  result.n_samples = sampling.size;
+  result.phases.setZero(rows, top);
+  result.amplitudes.setZero(rows);
+  result.covariances.setZero(rows, abs2(top + 2));
+  result.trends.setZero(rows, options.trend_degree + 1);
+  result.noise_deviations = result.explained = result.leftover = Vector::Zero(rows);
 
-  Fit fit = refined(Vector(), kReporting);
-  const double noise_alone = fit.rss, scale = std::sqrt(noise_alone);
-  const Eigen::VectorXcf x =
-      (without_trend(record, fit) / scale).template cast<std::complex<float>>();
+  const Vector penalty = penalties(record, regions, top);
+  const auto white = fit_degrees(context, record, options, regions,
+                                 Noise<Scalar>(sampling, context.value(kNarrowPenalty)));
+  const auto chosen = in_best_noise(context, record, options, regions, penalty, white);
   PowerSpectrum spectrum(next_power_of_two(std::max<Index>(128, 2 * n)), true);
-  const double nu = kParts<Scalar> * (count - record.level.size()) / 2;
-  double penalty = 0;
-  bool exact = false;
   for (Index k = 0; k <= top; ++k) {
-    if (k) {
-      exact = fit.rss <= record.floor;
-      Vector below = Vector::Zero(k);
-      below.head(k - 1) = fit.phase;
-      fit = refined(below, k > 1 ? kRanking : kInfinity);
-      double least = penalty + std::max(2 * kLeastStep, std::log(count));
-      if (k <= kHighestSearched) {
-        const Region& region = regions[k - 1];
-        least =
-            std::max(penalty + kLeastStep, kParts<Scalar> * count / 2 * threshold(region, n, nu));
-        if (!exact) {
-          const Fit gridded = best_from_grid(context, record, options, x, region, fit.phase);
-          if (k == 1 || gridded.rss < fit.rss) fit = gridded;
-        }
-      }
-      penalty = least;
-      const bool free = options.bounds.rows() == 0;
-      fit = refined(fit.phase, kReporting);
-      if (const Vector slowest = canonical(fit.phase, n, kReal); free && slowest != fit.phase) {
-        fit = refined(slowest, kReporting);
-      }
-    }
-    record_fit(record, fit, result);
+    record_evidence(record, white[k].fit, result);
     // Past an exact fit, or with nothing to spare, the fit is kept but is no candidate.
-    if (k && (exact || result.n_parameters[k] > kParts<Scalar> * count))
+    if (k && (white[k - 1].fit.rss <= record.floor ||
+              result.n_parameters[k] > kParts<Scalar> * sampling.size))
       result.log_likelihood[k] = -kInfinity;
-    result.scores[k] = penalty - result.log_likelihood[k];
-    result.explained[k] = std::clamp(1 - fit.rss / noise_alone, 0.0, 1.0);
-    result.leftover[k] = has_structure(record, fit, spectrum, context.value(kHeaviness));
+    result.scores[k] = penalty[k] - result.log_likelihood[k] + chosen[k].cost() - white[k].cost();
+    for (const Index row : {k, top + 1 + k}) {
+      const auto& [fit, noise] = (row == k ? white : chosen)[k];
+      const double left = noise.is_coloured() ? residual_of(record, fit).squaredNorm() : fit.rss;
+      record_fit(record, fit, left, row, result);
+      result.explained[row] = std::clamp(1 - left / white[0].fit.rss, 0.0, 1.0);
+      result.leftover[row] = row == k || noise.is_coloured()
+                                 ? has_structure(record, fit, spectrum, context.value(kHeaviness))
+                                 : result.leftover[k];
+    }
   }
   return result;
 }

@@ -21,7 +21,9 @@ struct Options {
   double precision = kEpsilon;
 };
 
-// Row or entry k describes the fit of degree k: trend + amplitude exp(i phase), or its real part.
+// Each row or entry describes a fit: trend + amplitude exp(i phase), or its real part. Those of
+// degree 0, 1, ... in white noise come first, and then the default rule's, in the noise that it
+// chose.
 struct Result : Candidates, TrendDomain {
   Matrix phases;
   Vec<Complex> amplitudes;

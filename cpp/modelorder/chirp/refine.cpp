@@ -40,7 +40,8 @@ Vector confined(const Vector& phase, const Options& options, double middle) {
 
 // One pass at the fit's own coefficients, which then move to their best for this phase.
 template <typename Scalar>
-Fit evaluated(Context& context, const Record<Scalar>& record, Stretch stretch, Fit fit) {
+Fit evaluated(Context& context, const Record<Scalar>& record, const Noise<Scalar>& noise,
+              Stretch stretch, Fit fit) {
   const Sampling& sampling = record.sampling;
   const Index linear = fit.linear.size(), size = linear + fit.phase.size();
   const Index start = sampling.first_from(stretch.first);
@@ -61,8 +62,8 @@ Fit evaluated(Context& context, const Record<Scalar>& record, Stretch stretch, F
         (a.real() * block.col(linear - 1) - a.imag() * block.col(linear - 2)).array() * t;
     for (Index j = linear + 1; j < size; ++j) block.col(j) = block.col(j - 1).array() * t;
   };
-  NormalEquations sums = streamed_sums<Scalar>(context, record, Noise<Scalar>(sampling),
-                                               {fit.linear, {n, size, fill}}, start);
+  NormalEquations sums =
+      streamed_sums<Scalar>(context, record, noise, {fit.linear, {n, size, fill}}, start);
   fit.gram = std::move(sums.gram);
   fit.gradient = std::move(sums.gradient);
   const Vector change =
@@ -100,8 +101,8 @@ Vec<Complex> waveform(const Vector& phase, Index n_samples) {
 }
 
 template <typename Scalar>
-Fit refine(Context& context, const Record<Scalar>& record, Stretch stretch, const Options& options,
-           const Vector& phase, double tolerance) {
+Fit refine(Context& context, const Record<Scalar>& record, const Noise<Scalar>& noise,
+           Stretch stretch, const Options& options, const Vector& phase, double tolerance) {
   const Index degree = phase.size(),
               linear = kParts<Scalar> * record.level.size() + (degree ? 2 : 0);
   const double middle = stretch.middle(record.sampling.n_given);
@@ -109,7 +110,8 @@ Fit refine(Context& context, const Record<Scalar>& record, Stretch stretch, cons
   fit.phase = confined(phase, options, middle);
   fit.linear.setZero(linear);
   // The derivatives need an amplitude, which the first pass finds.
-  fit = evaluated(context, record, stretch, evaluated(context, record, stretch, std::move(fit)));
+  fit = evaluated(context, record, noise, stretch,
+                  evaluated(context, record, noise, stretch, std::move(fit)));
   const auto expand = [&](const Fit& at) {
     if (degree == 0 || at.rss <= record.floor) return Quadratic();
     return Quadratic{at.gram * (at.n_real / at.rss), at.gradient * (at.n_real / at.rss)};
@@ -119,7 +121,7 @@ Fit refine(Context& context, const Record<Scalar>& record, Stretch stretch, cons
     for (Index m = 0; m < degree; ++m)
       from.phase[m] += step[linear + m] * std::pow(2.0 / stretch.count, m + 1);
     from.phase = confined(from.phase, options, middle);
-    return evaluated(context, record, stretch, std::move(from));
+    return evaluated(context, record, noise, stretch, std::move(from));
   };
   minimise(fit, {kMostSteps, tolerance, true}, expand, move);
   return fit;

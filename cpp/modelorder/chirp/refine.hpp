@@ -3,6 +3,7 @@
 
 #include "modelorder/base/optimise.hpp"
 #include "modelorder/chirp/chirp.hpp"
+#include "modelorder/noise/noise.hpp"
 
 namespace modelorder::chirp {
 
@@ -30,8 +31,8 @@ struct Fit {
 
 // Fits a stretch of the record from this phase, until a step promises under `tolerance` nats.
 template <typename Scalar>
-Fit refine(Context& context, const Record<Scalar>& record, Stretch stretch, const Options& options,
-           const Vector& phase, double tolerance);
+Fit refine(Context& context, const Record<Scalar>& record, const Noise<Scalar>& noise,
+           Stretch stretch, const Options& options, const Vector& phase, double tolerance);
 
 // exp(i phase) at each sample.
 Vec<Complex> waveform(const Vector& phase, Index n_samples);

@@ -3,7 +3,7 @@
 
 #include "modelorder/base/candidates.hpp"
 #include "modelorder/nested/design.hpp"
-#include "modelorder/noise/noise.hpp"
+#include "modelorder/noise/stage.hpp"
 
 namespace modelorder::nested {
 
@@ -31,7 +31,7 @@ template <typename Scalar>
 Projection<Scalar> project(Context& context, const NestedDesign<Scalar>& design,
                            const Record<Scalar>& record) {
   if (record.sampling.weight.size() == 0) return design.project(context, record.y);
-  return design.project(context, Noise<Scalar>(record.sampling).whitened(record.y));
+  return design.project(context, record.sampling.weighted(record.y));
 }
 
 // Generalised least squares on the first `count` directions.

@@ -7,8 +7,9 @@
 namespace modelorder {
 namespace {
 
-// Across gaps, an order needs this share of the samples to have a full set of predecessors.
-constexpr double kLeastComplete = 0.1;
+// A sample is predicted from those before a gap only while fewer than this many follow the gap. The
+// cost of that grows with the cube of their number.
+constexpr Index kAcrossGaps = 12;
 
 // The filter that predicts sample i from the `count` before it, wherever they lie.
 template <typename Scalar>
@@ -29,14 +30,17 @@ Vec<Scalar> filter_across_gaps(const Sampling& sampling, const Vec<Scalar>& cova
 
 template <typename Scalar>
 Autoregressive<Scalar>::Autoregressive(const Sampling& sampling, VecRef<Scalar> reflection)
-    : Noise<Scalar>(sampling) {
+    : steps_(sampling.steps) {
   const Index p = reflection.size(), n = sampling.size;
-  this->n_parameters = p;
+  this->n_parameters = kParts<Scalar> * p;
+  this->penalty = p * lag_penalty<Scalar>(n);
+  const Index across = std::min(p, kAcrossGaps);
   Index longest = 0;
   for (Index i = 0; i < (sampling.history.empty() ? p : n); ++i) {
     if (i >= p && sampling.history[i] >= p) continue;
     irregular.push_back(i);
-    const Index reach = sampling.position_of(i) - sampling.position_of(std::max<Index>(i - p, 0));
+    const Index reach =
+        sampling.position_of(i) - sampling.position_of(std::max<Index>(i - across, 0));
     longest = std::max(longest, reach);
   }
   Mat<Scalar>& filters = irregular_filters;
@@ -47,12 +51,15 @@ Autoregressive<Scalar>::Autoregressive(const Sampling& sampling, VecRef<Scalar> 
     filters.leftCols(m + 1) *= std::sqrt(1 - abs2(reflection[m]));
     step_up(filter, m + 1, reflection[m]);
   }
-  if (longest >= p) {
-    const Vec<Scalar> covariances = autocovariances<Scalar>(reflection, longest);
+  if (!sampling.history.empty()) {
+    const Mat<Scalar> start_up = filters.leftCols(std::min(p, filters.cols()));
+    const Vec<Scalar> covariances = autocovariances<Scalar>(reflection, std::max(longest, p));
     for (Index column = 0; column < filters.cols(); ++column) {
-      const Index i = irregular[column], count = std::min(i, p);
-      if (sampling.history[i] == i) continue;
-      filters.col(column).head(count + 1) = filter_across_gaps(sampling, covariances, i, count);
+      const Index i = irregular[column], count = std::min(i, across), run = sampling.history[i];
+      if (run == i) continue;
+      filters.col(column) = start_up.col(run);
+      if (run < across)
+        filters.col(column).head(count + 1) = filter_across_gaps(sampling, covariances, i, count);
     }
   }
   this->log_determinant = -2 * filters.row(0).real().array().log().sum();
@@ -61,7 +68,6 @@ Autoregressive<Scalar>::Autoregressive(const Sampling& sampling, VecRef<Scalar> 
 template <typename Scalar>
 void Autoregressive<Scalar>::whiten(Index first, Eigen::Ref<Mat<Scalar>> block,
                                     Mat<Scalar>& state) const {
-  Noise<Scalar>::whiten(first, block, state);
   const Index p = order();
   if (state.size() == 0) state.setZero(p, block.cols());
   Vec<Scalar> raw(p + std::min(kRunLength, block.rows()));
@@ -73,13 +79,16 @@ void Autoregressive<Scalar>::whiten(Index first, Eigen::Ref<Mat<Scalar>> block,
       std::copy_n(&state(0, c), p, raw.data());
       std::copy_n(out, count, &raw[p]);
       std::copy_n(&raw[count], p, &state(0, c));
-      for (Index j = 1; j <= p; ++j)
-        Vec<Scalar>::Map(out, count) += filter[j] * raw.segment(p - j, count);
+      // Four lags to a pass, since the passes wait on memory.
+      const auto term = [&](Index j) { return filter[j] * raw.segment(p - j, count); };
+      Index j = 1;
+      for (; j + 3 <= p; j += 4)
+        Vec<Scalar>::Map(out, count) += term(j) + term(j + 1) + term(j + 2) + term(j + 3);
+      for (; j <= p; ++j) Vec<Scalar>::Map(out, count) += term(j);
       for (auto i = special; i != irregular.end() && *i < begin + count; ++i) {
-        Scalar sum = 0;
-        for (Index j = 0; j <= p; ++j)
-          sum += irregular_filters(j, i - irregular.begin()) * raw[p + *i - begin - j];
-        out[*i - begin] = sum;
+        out[*i - begin] = irregular_filters.col(i - irregular.begin())
+                              .cwiseProduct(raw.segment(*i - begin, p + 1).reverse())
+                              .sum();
       }
     }
   }
@@ -87,14 +96,14 @@ void Autoregressive<Scalar>::whiten(Index first, Eigen::Ref<Mat<Scalar>> block,
 
 template <typename Scalar>
 double Autoregressive<Scalar>::response(double frequency) const {
-  const Complex delay = phasor(-frequency);
+  const Complex delay = phasor(-frequency / steps_);
   Complex sum = 0;
   for (Index j = order(); j >= 0; --j) sum = sum * delay + filter[j];
   return abs2(sum);
 }
 
 template <typename Scalar>
-Vec<Scalar> Autoregressive<Scalar>::adjoint(const Vec<Scalar>& x) const {
+Vec<Scalar> Autoregressive<Scalar>::adjoint(Vec<Scalar> x) const {
   const Index n = x.size(), p = order();
   Vec<Scalar> result = Vec<Scalar>::Zero(n);
   for (Index begin = 0; begin < n; begin += kRunLength) {
@@ -125,36 +134,7 @@ Mat<Scalar> Autoregressive<Scalar>::coloured(Mat<Scalar> columns) const {
   return columns;
 }
 
-template <typename Scalar>
-Colour<Scalar> best_autoregression(Context& context, const Sampling& sampling,
-                                   const Vec<Scalar>& residual, Index highest,
-                                   const NoiseScore& score) {
-  const Index n = sampling.size;
-  Array complete = Array::Zero(highest + 1);
-  for (const Index run : sampling.history) complete.head(std::min(run, highest) + 1) += 1;
-  while (complete[0] && highest > 1 && complete[highest] < kLeastComplete * n) --highest;
-
-  Vec<Scalar> weighted;
-  if (sampling.weight.size()) weighted = residual.array() * sampling.weight;
-  const Lattice<Scalar> lattice =
-      burg<Scalar>(context, weighted.size() ? weighted : residual, highest, sampling.history);
-  Index order = 1;
-  double least = kInfinity, energy = lattice.energy[0];
-  for (Index p = 1; p <= highest; ++p) {
-    if (complete[0]) energy *= std::pow(1 - abs2(lattice.reflection[p - 1]), complete[p] / n);
-    const double value =
-        complete[0] ? score(energy, 0, p) : score(lattice.energy[p], lattice.log_determinant[p], p);
-    if (value < least) std::tie(least, order) = std::pair(value, p);
-  }
-  const NoisePtr<Scalar> noise =
-      std::make_shared<Autoregressive<Scalar>>(sampling, lattice.reflection.head(order));
-  if (!complete[0]) return {noise, least};
-  const double exact = noise->whitened(residual).squaredNorm();
-  return {noise, score(exact, noise->log_determinant, order)};
-}
-
 template class Autoregressive<double>;
 template class Autoregressive<Complex>;
-MODELORDER_REAL_AND_COMPLEX(best_autoregression);
 
 }  // namespace modelorder

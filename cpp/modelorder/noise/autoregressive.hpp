@@ -1,21 +1,21 @@
-// Autoregressive noise in the weighted samples.
+// Autoregressive noise.
 #pragma once
 
-#include "modelorder/noise/noise.hpp"
+#include "modelorder/noise/stage.hpp"
 
 namespace modelorder {
 
-// `state` holds the last `order` weighted samples, so a caller that has them may start anywhere.
+// `state` holds the last `order` samples, so a caller that has them may start anywhere.
 template <typename Scalar>
-class Autoregressive final : public Noise<Scalar> {
+class Autoregressive final : public Stage<Scalar> {
  public:
   Autoregressive(const Sampling& sampling, VecRef<Scalar> reflection);
 
   void whiten(Index first, Eigen::Ref<Mat<Scalar>> block, Mat<Scalar>& state) const override;
-  Index order() const override { return filter.size() - 1; }
+  Index order() const { return filter.size() - 1; }
   double response(double frequency) const override;
-  // The adjoint and the inverse of the whitening, for unweighted samples.
-  Vec<Scalar> adjoint(const Vec<Scalar>& x) const;
+  Vec<Scalar> adjoint(Vec<Scalar> x) const override;
+  // The inverse of the whitening.
   Mat<Scalar> coloured(Mat<Scalar> columns) const;
 
   // Samples with a gap or the record's start among their predecessors have a filter of their own,
@@ -23,7 +23,16 @@ class Autoregressive final : public Noise<Scalar> {
   Vec<Scalar> filter;
   Indices irregular;
   Mat<Scalar> irregular_filters;
+
+ private:
+  double steps_;
 };
+
+// Nats for each lag: Schwarz's.
+template <typename Scalar>
+double lag_penalty(Index n_samples) {
+  return kParts<Scalar> * std::log(n_samples) / 2;
+}
 
 // With one lag and no gaps, the whitened energy is a mixture of three that do not depend on the
 // correlation rho: those of the samples, of their differences, and of the two end samples.
@@ -36,11 +45,5 @@ struct FirstOrderEnergy {
 
   double of_samples, of_differences, of_ends, log_determinant;
 };
-
-// By Burg's method, of the order from 1 to `highest` that scores least.
-template <typename Scalar>
-Colour<Scalar> best_autoregression(Context& context, const Sampling& sampling,
-                                   const Vec<Scalar>& residual, Index highest,
-                                   const NoiseScore& score);
 
 }  // namespace modelorder

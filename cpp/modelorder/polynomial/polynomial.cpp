@@ -80,7 +80,7 @@ Fit<Scalar> fit(Context& context, const Design<Scalar>& design, VecRef<Scalar> y
       for (Index j = k - 1; j >= 0; --j) value = value * (long double)design.t[i] + scaled[j];
       residual[i] = Scalar(Wide(residual[i]) - value);
     }
-    residual = Noise<Scalar>(design.sampling).whitened(std::move(residual));
+    residual = design.sampling.weighted(std::move(residual));
     const Vec<Scalar> correction = design.factored->project(context, residual).coordinates.head(k);
     scaled += basis.template cast<Wide>().lazyProduct(correction.template cast<Wide>());
   }

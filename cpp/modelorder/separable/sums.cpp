@@ -10,7 +10,8 @@ NormalEquations streamed_sums(Context& context, const Record<Scalar>& record,
                               Index start) {
   // The residual rides along as a last column.
   const Index size = model.columns.count, end = start + model.columns.rows;
-  Mat<Scalar> block(std::min(kRunLength, end - start), size + 1), state;
+  Mat<Scalar> block(std::min(kRunLength, end - start), size + 1);
+  typename Noise<Scalar>::State state;
   Matrix sums = Matrix::Zero(size + 1, size + 1);
   for (Index first = start; first < end; first += kRunLength) {
     context.checkpoint();

@@ -15,6 +15,8 @@ constexpr Index kShortestRegular = 32;
 constexpr double kMostMissing = 0.05;
 // Off the grid, a pause of more steps than this counts as this many: noise has forgotten by then.
 constexpr double kLongestPause = 100;
+// A step is that long to within this share.
+constexpr double kStepSlack = 0.1;
 // A sample of more weight pins the fit, which then takes up its rounding error too.
 constexpr double kPinningWeight = 100;
 
@@ -32,6 +34,8 @@ void set_positions(Sampling& sampling, const Array& t, bool on_grid) {
     sampling.history[i] = count == 1 ? sampling.history[i - 1] + 1 : 0;
   }
   sampling.regular = sampling.regular && steps.minCoeff() > 0;
+  const bool stepped = on_grid || 2 * ((steps / step - 1).abs() < kStepSlack).count() > n;
+  sampling.steps = stepped && steps.minCoeff() > step / 2 ? sampling.span / step : 0;
 }
 
 }  // namespace
@@ -69,7 +73,17 @@ Sampling::Sampling(Index n_given, Indices used, const Times& times)
   span = times.on_grid ? last + 1 : last * size / (size - 1);
   if (!(span > 0)) throw std::invalid_argument("y has one time only; pass a longer record.");
   cells = times.on_grid ? span : 0;
-  regular = cells >= kShortestRegular && weight.size() == 0 && size >= (1 - kMostMissing) * cells;
+  steps = span;
+  nuisance.resize(size, times.nuisance.cols());
+  for (Index j = 0; j < nuisance.cols(); ++j)
+    nuisance.col(j) = select<double>(times.nuisance.col(j));
+  if (times.groups.size()) {
+    const Vector codes = select<double>(times.groups);
+    group.assign(codes.begin(), codes.end());
+    n_groups = times.groups.maxCoeff() + 1;
+  }
+  regular = cells >= kShortestRegular && weight.size() + nuisance.size() == 0 && n_groups == 1 &&
+            size >= (1 - kMostMissing) * cells;
   if (u.size()) set_positions(*this, u, times.on_grid);
   u /= span;
   centre = last / span / 2;

@@ -12,6 +12,8 @@ struct Times {
   Span t = kNone;       // ascending; empty means 0, 1, 2, ...
   Span sigma = kNone;   // standard deviations up to a common factor; empty means equal
   bool on_grid = true;  // every time is a whole number
+  Span groups = kNone;  // 0, 1, 2, ... for the instrument of each; empty means one
+  Table<double> nuisance{nullptr, 0, 0, {0, 0}};  // columns that are always fitted
 };
 
 // The rows that hold no NaN and are not among the ascending `dropped`; empty if that is all.
@@ -23,6 +25,10 @@ struct Sampling {
   // Of `n_given` samples, those at `source`; all, if that is empty.
   Sampling(Index n_given, Indices source = {}, const Times& times = {});
 
+  // Sets `u` even for an unbroken grid, for those who work on the times themselves.
+  void fill_times() {
+    if (u.size() == 0) u = Array::LinSpaced(size, 0, size - 1) / span;
+  }
   Index position_of(Index sample) const { return position.empty() ? sample : position[sample]; }
   // The number of samples whose last `lags` predecessors are all there.
   Index complete(Index lags) const;
@@ -58,14 +64,25 @@ struct Sampling {
     return all;
   }
 
+  template <typename Scalar>
+  Vec<Scalar> weighted(Vec<Scalar> values) const {
+    if (weight.size()) values.array() *= weight;
+    return values;
+  }
+
   Index n_given, size;
   Indices source;
   Array u;           // empty if no times were given and no sample is missing
   Array weight;      // 1 / sigma, of geometric mean one; empty if all are equal
   Indices position;  // on the grid, or the nearest thing to one; empty if 0, 1, 2, ...
   Indices history;   // samples that lead up to each without a gap; empty like `position`
+  Indices group;     // empty if there is one
+  Index n_groups = 1;
+  Matrix nuisance;
+  double steps = 0;  // in the span, if most samples are one step apart and none closer; else 0
   Index cells = 0;   // of the grid, from the first sample to the last; 0 if there is none
-  // On a grid, unweighted, with no time repeated and few missing: sums have closed forms.
+  // On a grid, with no weights or nuisance, no time repeated and few missing: sums have closed
+  // forms.
   bool regular = false;
   double origin = 0, span = 1;  // t = origin + span u
   double centre = 0;            // of u

@@ -1,37 +1,26 @@
 #include "modelorder/sinusoids/fitter.hpp"
 
+#include <numeric>
 #include <stdexcept>
+#include <utility>
 
-#include "modelorder/base/special.hpp"
+#include "modelorder/sinusoids/blocks.hpp"
 
 namespace modelorder::sinusoids {
 namespace {
 
-constexpr double kFalseAlarm = 0.01;
-// Nats on top of BIC: for leaving white noise, for each degree of trend, and for a damped tone,
-// whose decay is searched too.
-constexpr double kColourPenalty = 2;
-constexpr double kDegreePenalty = 2;
-constexpr double kDampedPenalty = 1;
+// Work is counted in multiplications. A search may do this much, and so much more for each sample.
+constexpr double kSearchWork = 1.5e10, kSampleWork = 3e5;
+// A model goes by blocks if one joint step would cost more than this, and it has so many tones.
+constexpr double kLargeStep = 3e7;
+constexpr Index kFewestLarge = 12;
+// Multiplications for a tone at a sample: from the grid's tables, and by itself.
+constexpr double kTabled = 4, kDirect = 20;
+// The same for a stage of the noise.
+constexpr double kRefitting = 100, kRevising = 5000;
 
-// Slow wander is the commonest nuisance, and a record holds too few of its cycles to measure it. So
-// a tone's penalty rises by this over its number of cycles, and more if the trend has as many turns
-// as it has.
-constexpr double kSlowPenalty = 4;
-constexpr double kTrendlikePenalty = 15;
-
-// A few lags can mimic any short, dense spectrum. Against them, tones in white noise get this
-// share of ln k! back, since the order in which they were found means nothing.
-constexpr double kOrderDiscount = 0.7;
-
-// The time of a Newton step grows with the cube of the tones. A search may take so many steps with
-// a model of this size, and one fit so many.
-constexpr double kLargeFit = 400, kSearchSteps = 150, kFitSteps = 20;
-
-constexpr Index kHighestNoiseOrder = 16;
-
-// Bins. Anything slower than half a cycle is trend, unless there is no trend to take it.
-constexpr double kSlowest = 0.5;
+// Bins. Anything slower is trend.
+constexpr double kSlowest = 0.1;
 constexpr double kSlowestWithoutTrend = 0.01;
 // Bins of decay. A line may grow by e^12 in the record, and die within two samples.
 constexpr double kFastestGrowth = -2;
@@ -46,8 +35,7 @@ Sampling make_sampling(Index n_given, Indices source, const Times& times) {
   Sampling sampling(n_given, std::move(source), times);
   if (sampling.size < 2)
     throw std::invalid_argument("y has one sample only; pass a longer record.");
-  if (sampling.u.size() == 0)
-    sampling.u = Array::LinSpaced(n_given, 0, n_given - 1) / sampling.span;
+  sampling.fill_times();
   return sampling;
 }
 
@@ -75,11 +63,9 @@ Domain make_domain(const Sampling& sampling, const Options& options, bool is_com
   domain.low = has_trend && !options.damped && !published ? kSlowest : kSlowestWithoutTrend;
   if (is_complex) domain.low = -domain.high;
   if (is_complex && sampling.cells) domain.period = sampling.cells;
-  if (known)
-    std::tie(domain.low, domain.high, domain.period) = std::tuple(-kInfinity, kInfinity, 0);
   domain.least_decay = kFastestGrowth;
   domain.most_decay = std::max(1.0, kFastestDecayPerSample * sampling.size);
-  domain.separate = !published && !known;
+  domain.separate = !published;
   if (has_trend || !is_complex) domain.edges.push_back(0);
   if (sampling.cells && !is_complex) domain.edges.push_back(domain.top);
   return domain;
@@ -98,172 +84,270 @@ Fitter<Scalar>::Fitter(Context& context, VecRef<Scalar> y, const Times& times,
       record(make_record<Scalar>(sampling, y, options, domain.top)),
       n_real(kParts<Scalar> * record.y.size()),
       max_degree(std::max(options.min_degree, std::min(options.max_degree, record.y.size() / 8))),
-      max_order(std::min<Index>(kMostTones, n_real / (per_tone() + 2))),
-      max_noise_order(std::clamp<Index>(std::sqrt(record.y.size()) / 2, 1, kHighestNoiseOrder)),
-      scanner_(sampling, domain, options.damped, options.known * sampling.span),
-      log_size_(std::log(record.y.size())) {
-  const Array& u = sampling.u;
-  const double width = std::sqrt(4 * kPi * (u.square().mean() - abs2(u.mean())));
-  trials_ = std::max(1.0, kParts<Scalar> * domain.top * width);
+      score(context, record, domain, options),
+      scanner(sampling, domain, options.damped, options.known * sampling.span),
+      most_lags(sampling.size) {
+  const double rss = sampling.nuisance.size()
+                         ? refine(context, record, domain, empty_model(), kRanking).rss
+                         : sampling.weighted(record.y).squaredNorm();
+  score.spread = rss / (sampling.weight.size() ? sampling.weight.square().sum() : sampling.size);
 }
 
 template <typename Scalar>
 Model<Scalar> Fitter<Scalar>::empty_model() const {
-  return {unlisted, Vec<Scalar>::Zero(options.min_degree + 1), white_};
-}
-
-// With nu degrees of freedom left, noise lowers ln rss by x at a known frequency with probability
-// exp(-x (nu - 2) / 2). Over a band, Rice's formula for the crossings of that level applies.
-template <typename Scalar>
-double Fitter<Scalar>::threshold(Index used) {
-  const double nu = n_real - used;
-  if (nu <= 4) return 1e9;
-  if (used >= length(thresholds_)) thresholds_.resize(2 * used + 64);
-  if (thresholds_[used] == 0) {
-    double x = 2 * std::log(std::max<double>(options.known.size(), 1) / kFalseAlarm) / (nu - 2);
-    for (int i = 0; i < 3 && options.known.size() == 0; ++i) {
-      x = 2 * std::log(trials_ / kFalseAlarm * std::sqrt(-nu * std::expm1(-x) / 2)) / (nu - 3);
-    }
-    thresholds_[used] = n_real / 2 * x + kDampedPenalty * options.damped;
-  }
-  return thresholds_[used];
+  Model<Scalar> model{
+      {}, {}, Noise<Scalar>(sampling, published ? 0 : context.value(kNarrowPenalty))};
+  model.set_degree(options.min_degree);
+  return model;
 }
 
 template <typename Scalar>
-double Fitter<Scalar>::penalty(const Model<Scalar>& model, Index index) {
-  return threshold(model.n_trend() + kParts<Scalar> * model.noise->n_parameters +
-                   per_tone() * index);
+double Fitter<Scalar>::step_work(const Model<Scalar>& model) const {
+  const double k = model.order() + model.trend.size() / 4.0, n = n_real;
+  const double filtering = model.noise.n_lags() + 20.0 * length(model.noise.resonators);
+  const double sums = model.is_plain()
+                          ? n * (filtering + kTabled * k) + 8 * k * k * (100 + filtering)
+                          : n * k * (8 * k + kDirect + 4 * filtering);
+  return sums + 10 * k * k * k;
 }
 
 template <typename Scalar>
-double Fitter<Scalar>::score(const Model<Scalar>& model, double rss, double log_determinant,
-                             Index degree, Index noise_parameters) {
-  constexpr Index c = kParts<Scalar>;
-  double total = n_real / 2 * std::log(rss + kTiny) +
-                 c / 2.0 * (log_determinant + (degree + noise_parameters) * log_size_) +
-                 kDegreePenalty * degree + kColourPenalty * (noise_parameters > 0);
-  for (Index j = 0; j < model.order() && !published; ++j) {
-    const Tone& tone = model.tones[j];
-    const double cycles = std::abs(tone.z.real());
-    total += threshold(c * (degree + 1 + noise_parameters) + per_tone() * j) *
-             (tone.decays && !options.damped ? 1 + kDecayShare : 1);
-    if (tone.known < 0)
-      total += kSlowPenalty / std::max(cycles, 1.0) + kTrendlikePenalty * (cycles < degree / 2.0);
-  }
-  return total;
+bool Fitter<Scalar>::is_large(const Model<Scalar>& model) const {
+  // In a short record there is no room for tones to be far apart, and broad ones are seldom so.
+  const auto is_broad = [](const Tone& tone) { return tone.decay() > 1; };
+  const bool are_broad =
+      4 * std::count_if(model.tones.begin(), model.tones.end(), is_broad) > model.order();
+  return !published && model.order() >= kFewestLarge * (are_broad ? 4 : 1) &&
+         domain.top > 4 * model.order() && step_work(model) > kLargeStep;
 }
 
 template <typename Scalar>
-Refined<Scalar> Fitter<Scalar>::refine_with_trend(Model<Scalar> model, Effort effort) {
-  Refined<Scalar> fit = refine(context, record, domain, std::move(model), effort);
-  if (fit.model.degree() <= options.min_degree) return fit;
+bool Fitter<Scalar>::is_costly(const Model<Scalar>& model) const {
+  return model.order() >= kFewestLarge && step_work(model) > kLargeStep / 2;
+}
+
+template <typename Scalar>
+bool Fitter<Scalar>::is_spent() const {
+  return work_ > kSearchWork + kSampleWork * n_real;
+}
+
+template <typename Scalar>
+bool Fitter<Scalar>::is_exact(const Fit<Scalar>& fit) const {
+  return fit.rss <= record.floor ||
+         (!published && variance(fit) <= score.least_variance(fit.model));
+}
+
+template <typename Scalar>
+Refined<Scalar> Fitter<Scalar>::refine_with_trend(const Record<Scalar>& part, Model<Scalar> model,
+                                                  Effort effort) {
+  const double each = step_work(model);
+  effort.iterations = std::min<double>(effort.iterations, 3 + kSearchWork / 4 / each);
+  if (!published) effort.tolerance *= std::max(1.0, model.order() / 2.0);
+  Refined<Scalar> fit = refine(context, part, domain, std::move(model), effort);
+  work_ += fit.steps * each;
+  const Index size = fit.model.trend.size(), excess = fit.model.degree() - options.min_degree;
+  if (excess <= 0 || published) return fit;
   const Vector gains = trend_gains(fit);
-  Index best = options.min_degree;
-  double least = kInfinity;
-  for (Index degree = options.min_degree; degree <= fit.model.degree(); ++degree) {
-    const double value =
-        score(fit.model, fit.rss + gains[degree + 1], 0, degree, fit.model.noise->n_parameters);
-    if (value < least) std::tie(least, best) = std::pair(value, degree);
+  const double noise = score.variance(fit.model, fit.rss);
+  Index dropped = 0;
+  double saved = 0, least = 0;
+  for (Index count = 1; count <= excess; ++count) {
+    saved += score.trend_penalty(fit.model, size - count, noise);
+    const double value = score.rise(fit.model, fit.rss, fit.rss + gains[size - count]) - saved;
+    if (value < least) std::tie(least, dropped) = std::pair(value, count);
   }
-  if (best == fit.model.degree()) return fit;
-  fit.model.set_degree(best);
-  return refine(context, record, domain, std::move(fit.model), effort);
+  if (dropped == 0) return fit;
+  fit.model.set_degree(fit.model.degree() - dropped);
+  return refine(context, part, domain, std::move(fit.model), effort);
 }
 
 template <typename Scalar>
-FitPtr<Scalar> Fitter<Scalar>::fit(Model<Scalar> model, Effort effort) {
-  // A new noise model changes the fit only if it is better by about this many nats.
-  constexpr double kNoiseMoved = 0.5;
+void Fitter<Scalar>::refine_large(Fit<Scalar>& fit, Effort effort) {
+  // Bins. Within this of an edge a tone mixes with the trend, or with its own mirror image.
+  constexpr double kEdge = 4;
+  Model<Scalar>& model = fit.model;
+  Indices inner;
+  for (Index j = 0; j < model.order(); ++j) {
+    const double f = std::abs(model.tones[j].frequency());
+    const double edge = sampling.cells ? std::min(f, domain.top - f) : f;
+    (edge < kEdge + 4 * model.tones[j].decay() ? fit.members : inner).push_back(j);
+  }
+  fit.residual = residual(context, record.y, model);
+  Record<Scalar> part = record;
+  const auto refine_members = [&] {
+    const Model<Scalar> before = model.only(fit.members);
+    part.y = -residual<Scalar>(context, -fit.residual, before);
+    fit.joint = refine_with_trend(part, before, effort);
+    const Model<Scalar>& after = fit.joint.model;
+    fit.residual = residual(context, part.y, after);
+    for (Index j = 0; j < after.order(); ++j) model.tones[fit.members[j]] = after.tones[j];
+    std::tie(model.trend, model.trend_norms) = std::pair(after.trend, after.trend_norms);
+  };
+  refine_members();
+  // Each tone's share of the error is far below its standard error by then.
+  const Effort each{std::min(effort.iterations, 12), std::max(effort.tolerance, 1e-3) * 4};
+  const Index passes =
+      model.order() + refine_blocks(context, domain, model, inner, fit.residual, each);
+  work_ += passes * n_real * (sampling.regular ? kTabled : kDirect);
+  refine_members();
+}
+
+template <typename Scalar>
+FitPtr<Scalar> Fitter<Scalar>::fit(Model<Scalar> model, Renoise renoise, Effort effort) {
   const auto fit = std::make_shared<Fit<Scalar>>();
   for (Tone& tone : model.tones) {
     if (tone.known >= 0)
       tone.pinned = !kIsComplex<Scalar> && sampling.cells && options.known[tone.known] == 0.5;
   }
-  const double step_work = std::pow(model.order() / kLargeFit, 3);
-  effort.iterations = std::min<double>(effort.iterations, 3 + kFitSteps / (step_work + kTiny));
-  for (int round = 0; round < 3; ++round) {
-    static_cast<Refined<Scalar>&>(*fit) = refine_with_trend(std::move(model), effort);
-    work += fit->steps * step_work;
-    fit->residual = residual(context, record, fit->model);
-    const auto score_of = [&](double rss, double log_determinant, Index noise_parameters) {
-      return score(fit->model, rss, log_determinant, fit->model.degree(), noise_parameters) +
-             fit->separation;
-    };
-    const Noise<Scalar>& noise = *fit->model.noise;
-    // Tones that all but coincide can make the normal equations claim more than the residual shows.
-    if (fit->separation > 0)
-      fit->rss = std::max(fit->rss, noise.whitened(fit->residual).squaredNorm());
-    fit->score = score_of(fit->rss, noise.log_determinant, noise.n_parameters);
-    if (options.noise == NoiseChoice::kWhite || is_exact(*fit)) break;
-    fit->colour = best_colour<Scalar>(context, sampling, fit->residual, max_noise_order, score_of);
-    if (!fit->is_coloured() || fit->colour.score > fit->score - kNoiseMoved || is_spent()) break;
-    model = fit->model;
-    model.noise = fit->colour.noise;
+  if (is_large(model)) {
+    fit->model = std::move(model);
+    refine_large(*fit, effort);
+  } else {
+    fit->joint = refine_with_trend(record, std::move(model), effort);
+    fit->model = fit->joint.model;
+    fit->members.resize(fit->order());
+    std::iota(fit->members.begin(), fit->members.end(), 0);
+    fit->residual = residual(context, record.y, fit->model);
+  }
+  // The residual itself is scored: the normal equations can claim more than it shows.
+  const Noise<Scalar>& noise = fit->model.noise;
+  fit->rss = std::max(noise.is_identity() ? fit->residual.squaredNorm()
+                                          : noise.whitened(fit->residual).squaredNorm(),
+                      record.floor);
+  if (published) {
+    fit->score = noise.cost(fit->rss);
+  } else {
+    fit->score = score(fit->model, fit->rss);
+    if (options.noise != NoiseChoice::kColored || noise.is_coloured() || is_exact(*fit)) {
+      const Index count = length(counted(fit->model, options.faintest));
+      note(count, fit->score);
+      if (!best || fit->score < best->score) best = fit, context.report(count);
+    }
+  }
+  return renoised(fit, renoise, effort);
+}
+
+template <typename Scalar>
+void Fitter<Scalar>::note(Index count, double value) {
+  if (count >= length(least_scores)) least_scores.resize(count + 1, kInfinity);
+  least_scores[count] = std::min(least_scores[count], value);
+}
+
+template <typename Scalar>
+FitPtr<Scalar> Fitter<Scalar>::rescored(double roughness) {
+  score.roughness = roughness;
+  least_scores.clear();
+  return fit(std::exchange(best, nullptr)->model, Renoise::kNothing);
+}
+
+template <typename Scalar>
+NoiseEstimator<Scalar> Fitter<Scalar>::estimator(const Vec<Scalar>& residual, NoiseChoice choice) {
+  NoiseEstimator<Scalar> made(context, scanner.periodogram, choice, residual);
+  made.most_lags = std::min(made.most_lags, most_lags);
+  made.trusts_errors = published;
+  return made;
+}
+
+template <typename Scalar>
+std::pair<Noise<Scalar>, double> Fitter<Scalar>::other_noise(const Fit<Scalar>& fit,
+                                                             Renoise renoise) {
+  const Noise<Scalar>& noise = fit.model.noise;
+  if (renoise == Renoise::kNothing || is_exact(fit)) return {noise, 0};
+  const auto from =
+      estimator(fit.residual, renoise == Renoise::kLevels ? NoiseChoice::kWhite : options.noise);
+  const FittedNoise<Scalar> now = from.judged(noise, fit.rss);
+  FittedNoise<Scalar> next = renoise == Renoise::kStages ? from.revised(now) : from.refitted(now);
+  work_ += n_real * (renoise == Renoise::kStages ? kRevising : kRefitting) *
+           (1 + length(next.noise.resonators));
+  return {std::move(next.noise), now.cost - next.cost};
+}
+
+template <typename Scalar>
+FitPtr<Scalar> Fitter<Scalar>::renoised(FitPtr<Scalar> fit, Renoise renoise, Effort effort) {
+  // A new noise model changes the fit only if it is better by about this many nats, or more
+  // in a model of many tones.
+  constexpr double kNoiseMoved = 0.5;
+  for (int round = 0; round < 3 - 2 * is_costly(fit->model); ++round) {
+    auto [noise, gain] = other_noise(*fit, renoise);
+    if (!(gain > kNoiseMoved * std::max(1.0, fit->order() / 4.0))) break;
+    Model<Scalar> model = fit->model;
+    model.noise = std::move(noise);
+    const FitPtr<Scalar> next = this->fit(std::move(model), Renoise::kNothing, effort);
+    if (next->score >= fit->score && gain < kInfinity) break;
+    fit = next;
+    renoise = std::min(renoise, Renoise::kParameters);
   }
   return fit;
 }
 
 template <typename Scalar>
-FitPtr<Scalar> Fitter<Scalar>::add_best(const Fit<Scalar>& from, const std::vector<Peak>& peaks,
-                                        Effort effort) {
+FitPtr<Scalar> Fitter<Scalar>::add_best(const Model<Scalar>& from, const std::vector<Peak>& peaks,
+                                        Renoise renoise, Effort effort) {
   // Only where the periodogram misleads is a second peak worth a fit: under aliases, and when the
   // true maximum of the likelihood is asked for.
   const Index most = published || has_aliases() ? kMostContenders : 1;
-  FitPtr<Scalar> best;
+  FitPtr<Scalar> winner;
   for (Index i = 0; i < std::min(most, length(peaks)); ++i) {
     if (peaks[i].gain < kContender * peaks[0].gain) break;
-    Model<Scalar> model = from.model;
+    Model<Scalar> model = from;
     model.tones.push_back(peaks[i].tone);
-    const FitPtr<Scalar> next = fit(std::move(model), effort);
-    if (!best || next->score < best->score) best = next;
+    const FitPtr<Scalar> next = fit(std::move(model), renoise, effort);
+    winner = winner ? better(winner, next) : next;
   }
-  return best;
+  return winner;
 }
 
 template <typename Scalar>
 const Scan& Fitter<Scalar>::scan(const Fit<Scalar>& fit) {
-  if (!fit.scan) fit.scan = scanner_(context, fit.model, fit.residual);
+  if (!fit.scan) fit.scan = scanner(context, fit.model, fit.residual);
   return *fit.scan;
 }
 
 template <typename Scalar>
 const std::vector<ToneStatistics>& Fitter<Scalar>::statistics(const Fit<Scalar>& fit) const {
-  if (fit.statistics.empty() && fit.order()) fit.statistics = tone_statistics<Scalar>(fit);
+  if (length(fit.statistics) == fit.order()) return fit.statistics;
+  const std::vector<ToneStatistics> joint = tone_statistics<Scalar>(fit.joint);
+  fit.statistics.resize(fit.order());
+  Indices rest;
+  for (Index j = 0, member = 0; j < fit.order(); ++j) {
+    if (member < length(joint) && fit.members[member] == j) {
+      fit.statistics[j] = joint[member++];
+    } else {
+      rest.push_back(j);
+    }
+  }
+  if (!rest.empty()) block_statistics(domain, fit.model, rest, fit.statistics);
   return fit.statistics;
 }
 
 template <typename Scalar>
-Vector Fitter<Scalar>::margins(const Fit<Scalar>& fit) {
-  Vector values(fit.order());
-  for (Index j = 0; j < fit.order(); ++j) {
-    values[j] = nats(fit.rss, statistics(fit)[j].gain / excess(fit, fit.model.tones[j])) -
-                penalty(fit.model, fit.order() - 1);
-  }
+Array Fitter<Scalar>::margins(const Fit<Scalar>& fit) const {
+  Array values = -score.penalties(fit.model, variance(fit));
+  for (Index j = 0; j < fit.order(); ++j)
+    values[j] += score.rise(fit.model, fit.rss, fit.rss + statistics(fit)[j].gain);
   return values;
 }
 
+double strength(const Tone& tone) {
+  const double fading = 4 * kPi * tone.decay();
+  const double duty =
+      tone.shape ? std::min(tone.shape->off, 1.0) - std::max(tone.shape->on, 0.0) : 1;
+  return std::abs(tone.amplitude) * std::sqrt(fading ? -std::expm1(-fading) / fading : duty);
+}
+
 template <typename Scalar>
-Array Fitter<Scalar>::steps(const Fit<Scalar>& fit) {
-  Array values = Array::NullaryExpr(fit.order(), [&](Index j) { return statistics(fit)[j].gain; });
-  std::sort(values.begin(), values.end(), std::greater());
-  double rss = fit.rss;
-  for (Index j = fit.order() - 1; j >= 0; --j) {
-    const double gain = values[j];
-    values[j] = penalty(fit.model, j) - nats(rss, gain);
-    rss += gain;
+Indices Fitter<Scalar>::counted(const Model<Scalar>& model, double faintest) const {
+  Array strengths(model.order());
+  Indices inside;
+  for (Index j = 0; j < model.order(); ++j) {
+    strengths[j] = strength(model.tones[j]);
+    if (in_band(model.tones[j])) inside.push_back(j);
   }
-  return values;
-}
-
-template <typename Scalar>
-double Fitter<Scalar>::adjusted_score(const Fit<Scalar>& fit) {
-  const double discount = fit.is_coloured() ? 0 : kOrderDiscount * log_gamma(fit.order() + 1);
-  return fit.score - steps(fit).max(0).sum() - discount;
-}
-
-template <typename Scalar>
-bool Fitter<Scalar>::is_spent() const {
-  return work > kSearchSteps;
+  std::stable_sort(inside.begin(), inside.end(),
+                   [&](Index a, Index b) { return strengths[a] > strengths[b]; });
+  while (!inside.empty() && strengths[inside.back()] < faintest * strengths[inside[0]])
+    inside.pop_back();
+  return inside;
 }
 
 template <typename Scalar>
@@ -273,7 +357,9 @@ double Fitter<Scalar>::frequency_of(const Tone& tone) const {
 
 template <typename Scalar>
 bool Fitter<Scalar>::in_band(const Tone& tone) const {
-  return !is_unlisted(tone) && frequency_of(tone) >= options.low &&
+  // What dies within two samples is a fault in the first few, and no line.
+  if (!published && domain.is_fleeting(tone.z)) return false;
+  return (options.known.size() == 0 || tone.known >= 0) && frequency_of(tone) >= options.low &&
          frequency_of(tone) <= options.high;
 }
 

@@ -3,6 +3,8 @@
 
 #include <optional>
 
+#include "modelorder/noise/estimator.hpp"
+#include "modelorder/sinusoids/score.hpp"
 #include "modelorder/sinusoids/spectrum.hpp"
 
 namespace modelorder::sinusoids {
@@ -11,25 +13,31 @@ namespace modelorder::sinusoids {
 inline constexpr Effort kRanking{20, 0.02};
 inline constexpr Effort kReporting{100, 1e-6};
 
-// An unrequested decay adds this share of a tone's penalty: about 7 nats, which noise gains once in
-// 5000 tones.
-inline constexpr double kDecayShare = 0.6;
+// How much of the noise model a fit estimates again. Each includes those before it.
+enum class Renoise { kNothing, kLevels, kParameters, kStages };
 
 template <typename Scalar>
-struct Fit : Refined<Scalar> {
+struct Fit {
+  Model<Scalar> model;
   Vec<Scalar> residual;
-  double score = 0;       // under the model's own noise, in nats
-  Colour<Scalar> colour;  // the best coloured noise for this residual
+  double rss = 0, score = 0;
+  // The trend and these tones were refined together. In a large model the rest went by blocks.
+  Refined<Scalar> joint;
+  Indices members;
   mutable std::optional<Scan> scan;
   mutable std::vector<ToneStatistics> statistics;
 
-  Index order() const { return this->model.order(); }
-  bool is_coloured() const { return this->model.noise->n_parameters > 0; }
+  Index order() const { return model.order(); }
 };
 
 // Fits are large and never change, so the searches share them.
 template <typename Scalar>
 using FitPtr = std::shared_ptr<const Fit<Scalar>>;
+
+template <typename Scalar>
+FitPtr<Scalar> better(FitPtr<Scalar> kept, FitPtr<Scalar> other) {
+  return other && other->score < kept->score ? other : kept;
+}
 
 template <typename Scalar>
 class Fitter {
@@ -40,57 +48,42 @@ class Fitter {
          bool published, const Indices& dropped = {});
   Fitter(const Fitter&) = delete;
 
-  // No tones but the unlisted, the lowest trend and white noise.
+  // No tones, the lowest trend and white noise.
   Model<Scalar> empty_model() const;
 
-  // Refines the model, drops trend terms that raise the score, and re-estimates coloured noise.
-  FitPtr<Scalar> fit(Model<Scalar> model, Effort effort = kRanking);
-  // The same fit, converged well enough to report.
-  FitPtr<Scalar> polish(FitPtr<Scalar> fit) {
-    return fit->converged && fit->shortfall <= kReporting.tolerance
-               ? fit
-               : this->fit(fit->model, kReporting);
-  }
+  // Refines the model, drops trend terms that raise the score, and scores it.
+  FitPtr<Scalar> fit(Model<Scalar> model, Renoise renoise, Effort effort = kRanking);
+  // The same fit if the noise stays as it is, and otherwise a better one.
+  FitPtr<Scalar> renoised(FitPtr<Scalar> fit, Renoise renoise, Effort effort = kRanking);
   // The fit with one of the highest peaks added, whichever does best; null if there are none.
-  FitPtr<Scalar> add_best(const Fit<Scalar>& from, const std::vector<Peak>& peaks, Effort effort);
+  FitPtr<Scalar> add_best(const Model<Scalar>& model, const std::vector<Peak>& peaks,
+                          Renoise renoise, Effort effort);
 
+  NoiseEstimator<Scalar> estimator(const Vec<Scalar>& residual, NoiseChoice choice);
+  // A noise model for the fit's residual, and the nats that it gains.
+  std::pair<Noise<Scalar>, double> other_noise(const Fit<Scalar>& fit, Renoise renoise);
   const Scan& scan(const Fit<Scalar>& fit);
   const std::vector<ToneStatistics>& statistics(const Fit<Scalar>& fit) const;
+  // About what the score would rise by without each tone.
+  Array margins(const Fit<Scalar>& fit) const;
 
-  // Nats of log-likelihood that noise gives tone number `index` of this model 1% of the time.
-  double penalty(const Model<Scalar>& model, Index index);
-  double decay_penalty(const Fit<Scalar>& fit) {
-    return kDecayShare * penalty(fit.model, fit.order() - 1);
-  }
-  // What each tone would add to the score if they were fitted one by one, strongest first.
-  Array steps(const Fit<Scalar>& fit);
-  // The score by which pruned models are compared. Tones not yet fitted count as noise and hide the
-  // others, so the first steps among many equal tones lose though the last ones win; those losses
-  // are waived.
-  double adjusted_score(const Fit<Scalar>& fit);
-  // The noise level at a tone's frequency, over the level that the noise model claims.
-  double excess(const Fit<Scalar>& fit, const Tone& tone) {
-    return published || is_exact(fit) ? 1 : scan(fit).excess(tone.z.real());
-  }
-  // Nats of log-likelihood lost when the residual energy rises from `rss` by `rise`.
-  double nats(double rss, double rise) const { return n_real / 2 * std::log1p(rise / rss); }
-  // Nats by which each tone beats its penalty, against the noise at its own frequency.
-  Vector margins(const Fit<Scalar>& fit);
-  bool is_exact(const Fit<Scalar>& fit) const { return fit.rss <= record.floor; }
-  // The number of peaks that noise alone would raise this many nats.
-  double noise_peaks(double height) const {
-    return trials_ * std::sqrt(height) * std::exp(-height);
-  }
-  Index per_tone() const { return parameters_per_tone(options.known.size(), options.damped); }
-  double sidelobe() const { return scanner_.sidelobe(); }
-  bool has_aliases() const { return sidelobe() > 0.5; }
-  // With known frequencies, other lines are fitted so that they hide nothing, but are not counted.
-  bool is_unlisted(const Tone& tone) const { return options.known.size() && tone.known < 0; }
-  // Whether the search has had its share of large fits. A noise-free wave with sharp corners has
-  // aliased harmonics without end.
+  double variance(const Fit<Scalar>& fit) const { return score.variance(fit.model, fit.rss); }
+  // Whether only rounding error is left.
+  bool is_exact(const Fit<Scalar>& fit) const;
+  // Whether it is refined by blocks, and whether it is too slow to fit for every single move.
+  bool is_large(const Model<Scalar>& model) const;
+  bool is_costly(const Model<Scalar>& model) const;
+  // Whether the search has done its share of work. A noise-free wave with sharp corners has aliased
+  // harmonics without end.
   bool is_spent() const;
+  Index per_tone() const { return parameters_per_tone(options.known.size(), options.damped); }
+  bool has_aliases() const { return scanner.highest_sidelobe > 0.5; }
+
   double frequency_of(const Tone& tone) const;
+  // With known frequencies, other lines are fitted so that they hide nothing, but are not in band.
   bool in_band(const Tone& tone) const;
+  // The tones that count, strongest first.
+  Indices counted(const Model<Scalar>& model, double faintest) const;
 
   Context& context;
   const Sampling sampling;
@@ -99,22 +92,27 @@ class Fitter {
   const Domain domain;
   const Record<Scalar> record;
   const double n_real;  // real numbers in the record
-  const Index max_degree, max_order;
-  Index max_noise_order;
-  double work = 0;
-  Tones unlisted;
+  const Index max_degree;
+  Score<Scalar> score;
+  Scanner<Scalar> scanner;
+  Index most_lags;
+
+  // Of all the fits made: the best, and the least score with each count.
+  FitPtr<Scalar> best;
+  std::vector<double> least_scores;
+  void note(Index count, double value);
+  // Changes the score, so it forgets the fits made, and returns the best of them scored afresh.
+  FitPtr<Scalar> rescored(double roughness);
 
  private:
-  double threshold(Index used);
-  double score(const Model<Scalar>& model, double rss, double log_determinant, Index degree,
-               Index noise_parameters);
-  Refined<Scalar> refine_with_trend(Model<Scalar> model, Effort effort);
+  Refined<Scalar> refine_with_trend(const Record<Scalar>& part, Model<Scalar> model, Effort effort);
+  void refine_large(Fit<Scalar>& fit, Effort effort);
+  double step_work(const Model<Scalar>& model) const;
 
-  Scanner<Scalar> scanner_;
-  NoisePtr<Scalar> white_ = std::make_shared<Noise<Scalar>>(sampling);
-  double trials_;  // independent chances that noise has to look like a tone
-  double log_size_;
-  std::vector<double> thresholds_;
+  double work_ = 0;
 };
+
+// Its rms amplitude over the record.
+double strength(const Tone& tone);
 
 }  // namespace modelorder::sinusoids

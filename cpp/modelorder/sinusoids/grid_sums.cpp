@@ -133,7 +133,7 @@ template <typename Scalar>
 void filter_gram(Index cells, const Model<Scalar>& model, const std::vector<Exponent>& waves,
                  Matrix& gram) {
   constexpr Index c = kParts<Scalar>;
-  const Vec<Scalar>& filter = lagged_noise(model).filter;
+  const Vec<Scalar>& filter = model.noise.lagged->filter;
   const Index k = model.order(), first = model.n_trend();
   const double h = 2.0 / cells;
   Matrix of_trend = Matrix::Zero(first, first);
@@ -176,8 +176,8 @@ template <typename Scalar>
 void remove_special_rows(Context& context, const Sampling& sampling, const Model<Scalar>& model,
                          Matrix& gram) {
   std::vector<double> u;
-  if (model.noise->order()) {
-    for (const Index i : lagged_noise(model).irregular) u.push_back(sampling.u[i]);
+  if (model.noise.lagged) {
+    for (const Index i : model.noise.lagged->irregular) u.push_back(sampling.u[i]);
   }
   for (Index i = 1; i < length(sampling.position); ++i) {
     for (Index cell = sampling.position[i - 1] + 1; cell < sampling.position[i]; ++cell) {
@@ -189,7 +189,7 @@ void remove_special_rows(Context& context, const Sampling& sampling, const Model
   for (Index first = 0; first < length(u); first += kRowsAtOnce) {
     context.checkpoint();
     Mat<Scalar> rows(std::min(kRowsAtOnce, length(u) - first), gram.cols());
-    fill_columns<Scalar>(sampling, model, Array::Map(&u[first], rows.rows()), rows);
+    fill_columns<Scalar>(model, Array::Map(&u[first], rows.rows()), rows);
     add_gram(as_real<Scalar>(rows), gram);
   }
   gram = -gram;
@@ -199,7 +199,7 @@ void remove_special_rows(Context& context, const Sampling& sampling, const Model
 template <typename Scalar>
 void add_irregular_rows(Context& context, const Sampling& sampling, const Model<Scalar>& model,
                         Matrix& gram) {
-  const Autoregressive<Scalar>& noise = lagged_noise(model);
+  const Autoregressive<Scalar>& noise = *model.noise.lagged;
   const Index p = noise.order(), total = length(noise.irregular);
   for (Index first = 0; first < total; first += kRowsAtOnce) {
     context.checkpoint();
@@ -210,7 +210,7 @@ void add_irregular_rows(Context& context, const Sampling& sampling, const Model<
       for (run = 1; done + run < count && samples[run] == samples[0] + run;) ++run;
       const Index lead = std::min(p, samples[0]);
       Mat<Scalar> raw(lead + run, gram.cols()), filters = Mat<Scalar>::Zero(run, lead + run);
-      fill_columns<Scalar>(sampling, model, sampling.u.segment(samples[0] - lead, lead + run), raw);
+      fill_columns<Scalar>(model, sampling.u.segment(samples[0] - lead, lead + run), raw);
       for (Index r = 0; r < run; ++r) {
         for (Index j = 0; j <= std::min(p, lead + r); ++j) {
           filters(r, lead + r - j) = noise.irregular_filters(j, first + done + r);
@@ -237,7 +237,7 @@ Matrix closed_form_gram(Context& context, const Sampling& sampling, const Model<
   Matrix gram = plain_gram(sampling.cells, model, waves);
   remove_special_rows(context, sampling, model, gram);
   mirror(gram);
-  if (model.noise->order() == 0) return gram;
+  if (!model.noise.lagged) return gram;
   filter_gram(sampling.cells, model, waves, gram);
   add_irregular_rows(context, sampling, model, gram);
   mirror(gram);

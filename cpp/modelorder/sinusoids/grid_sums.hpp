@@ -1,16 +1,9 @@
 // The sums of model.hpp on a regular sampling, without forming the columns.
 #pragma once
 
-#include "modelorder/noise/autoregressive.hpp"
 #include "modelorder/sinusoids/model.hpp"
 
 namespace modelorder::sinusoids {
-
-// On a regular sampling, noise of any order above zero is an autoregression.
-template <typename Scalar>
-const Autoregressive<Scalar>& lagged_noise(const Model<Scalar>& model) {
-  return dynamic_cast<const Autoregressive<Scalar>&>(*model.noise);
-}
 
 // With n = b B + j, a waveform is the product of a table over j and one over b. So a pass over
 // the record is a matrix product, and no phase drifts.

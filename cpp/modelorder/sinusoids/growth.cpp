@@ -1,218 +1,279 @@
-#include <algorithm>
+#include <numeric>
 
 #include "modelorder/sinusoids/search.hpp"
 
 namespace modelorder::sinusoids {
 namespace {
 
-// Peaks below the highest by more than the sidelobe times this, in amplitude, may be its sidelobes.
-constexpr double kSidelobeGuard = 1.45;
-// Noise's peaks add up to most of its energy, and so do those of many equal tones. Peaks count as
-// tones if each is at least kLevel of their mean, and noise would raise at most kRare of them.
-constexpr double kLevel = 0.55;
-constexpr double kRare = 0.8;
-// A peak that promises this share of its penalty is worth a fit.
-constexpr double kPromising = 0.55;
-// Nats: a slow residual below this does not try the trend, and a step that loses more is the last.
-constexpr double kNegligible = 2;
-// Tones beyond those that will be counted. Left unfitted, they would inflate the errors of the
-// rest.
-constexpr Index kSurplus = 40;
-constexpr int kBatchIterations = 4;
-constexpr Step kBatches{"sinusoids.batches"};
+// A peak is a tone of its own if it is this many times what a higher one could leak there.
+constexpr double kClearOfLeakage = 2;
+// Peaks' heights give the energy that they leave to about this share of the whole.
+constexpr double kLeastLeft = 0.05;
+// In a comb, a peak's height leaves out what leaks to and from its neighbours.
+constexpr double kCombLeakage = 1.15;
+// Real numbers. In a record this short every tone is much of the noise to the others.
+constexpr double kShort = 48;
+// Nats. A round that gains less has only converged a little further.
+constexpr double kProgress = 0.2;
+// A peak this many nats short of its penalty may make them up once all the tones are refitted.
+constexpr double kShortfall = 3;
+// The same for a tone that just beats its penalty, when coloured noise is refitted without it.
+constexpr double kNoiseRelief = 6;
+// Lines this far below the dynamic range, in amplitude, leak too little to be worth fitting.
+constexpr double kBelowRange = 0.1;
+
+constexpr Step kTransient{"sinusoids.transient"};
+constexpr Step kCombs{"sinusoids.combs"};
 
 template <typename Scalar>
-class Grower {
- public:
-  using Ptr = FitPtr<Scalar>;
+Index room_in(const Fitter<Scalar>& fitter, const Model<Scalar>& model) {
+  const Index inside = length(fitter.counted(model, 0));
+  // Enough lines past max_order to show that there are more, and to keep them out of the noise.
+  const Index allowed = 2 * fitter.options.max_order + 16 - inside;
+  const double fitting = (fitter.score.freedom(model) - 2) / fitter.per_tone();
+  return std::min<double>({double(std::min(kMostTones - model.order(), allowed)), fitting,
+                           fitter.n_real / 4 - model.order()});
+}
 
-  Grower(Fitter<Scalar>& fitter, ColourStart<Scalar>& start) : fitter_(fitter), start_(start) {}
-
-  Ptr grow(Ptr current, Index steps) {
-    Ptr kept = current;
-    start_.consider(current);
-    for (int failures = 0;
-         steps-- > 0 && current->order() < fitter_.max_order && !fitter_.is_exact(*current);) {
-      if (fitter_.is_spent() || has_enough(*current)) break;
-      const Ptr next = step(*current);
-      if (!next) break;
-      const bool improved = improves(*next, *current), helps_colour = start_.consider(next);
-      const bool noise_fits = next->is_coloured() || next->score < next->colour.score;
-      if (improved &&
-          (!next->is_coloured() || fitter_.adjusted_score(*next) < fitter_.adjusted_score(*kept)))
-        kept = next;
-      // A step counts if it leads this search, or gives the search in coloured noise a better
-      // start.
-      const bool leads = improved && (noise_fits || next->score < start_.score());
-      failures = leads || helps_colour ? 0 : failures + 1;
-      const bool lost_clearly = noise_fits && next->score > current->score + kNegligible;
-      if (failures >= (lost_clearly ? 1 : 2)) break;
-      current = next;
+// The peaks to add together, highest first. They are as many as promise the lowest score, which
+// among many equal tones falls only once most are in.
+template <typename Scalar>
+std::vector<Peak> next_peaks(Fitter<Scalar>& fitter, const Fit<Scalar>& fit, bool is_white) {
+  const Model<Scalar>& model = fit.model;
+  const Score<Scalar>& score = fitter.score;
+  const Index room = room_in(fitter, model);
+  const Indices counted = fitter.counted(model, 0);
+  const double faintest =
+      counted.empty() ? 0
+                      : kBelowRange * fitter.options.faintest * strength(model.tones[counted[0]]);
+  const double energy = fitter.n_real / 2 * abs2(faintest) * (fitter.sampling.weight.size() == 0);
+  // With more bins than samples, the peaks share their energy.
+  const double of_comb =
+      kCombLeakage * std::min(1.0, fitter.sampling.size / (2 * fitter.domain.top));
+  std::vector<Peak> peaks;
+  Index blunt = std::max<Index>(4, model.order()), count = 0;
+  double left = fit.rss, least = kShortfall, gains = 0;
+  for (const Peak& peak : fitter.scan(fit).peaks) {
+    if (length(peaks) >= room) break;
+    if (faintest && peak.gain < energy * model.noise.response(peak.tone.frequency())) continue;
+    double leaked = 0;
+    for (const Peak& higher : peaks) {
+      const bool are_known = peak.tone.known >= 0 && higher.tone.known >= 0;
+      if (are_known && std::abs(peak.tone.z - higher.tone.z) > 1) continue;
+      leaked = std::max(leaked, fitter.scanner.leakage(higher.tone.z, peak.tone.z) * higher.gain);
     }
-    return kept;
+    if (peak.gain < abs2(kClearOfLeakage) * leaked) continue;
+    // Noise gives a few peaks of any height, but a comb's are level, and are most of the record.
+    const double snr = peak.gain / (2 * score.variance(model, left));
+    const bool is_comb =
+        !peaks.empty() && is_white && peak.gain > peaks[0].gain / 3 && fitter.context.takes(kCombs);
+    const bool pays = snr > score.penalty(model, peak.tone, snr);
+    if (!peaks.empty() && !pays && !is_comb) break;
+    if (!is_comb &&
+        snr * abs2(1 - std::sqrt(leaked / peak.gain)) < score.penalty(model, peak.tone, snr) &&
+        leaked)
+      continue;
+    if (pays && !peak.is_sharp && !is_comb && blunt-- <= 0) continue;
+    peaks.push_back(peak);
+    left = std::max(left - (is_comb ? of_comb : 1) * peak.gain, kLeastLeft * fit.rss);
+    const double k = length(peaks);
+    gains += std::log(peak.gain);
+    const double typical = std::exp(gains / k) / (2 * score.variance(model, left));
+    const double change = k * score.penalty(model, peak.tone, typical) -
+                          (is_comb ? log_gamma(k + 1) + k : 0) - score.rise(model, left, fit.rss);
+    if (change < least || (pays && count + 1 == length(peaks)))
+      std::tie(least, count) = std::pair(std::min(change, least), length(peaks));
   }
+  peaks.resize(std::max<Index>(count, is_white && fitter.n_real <= kShort && !peaks.empty()));
+  return peaks;
+}
 
- private:
-  static Ptr lower(const Ptr& a, const Ptr& b) { return !a || (b && b->score < a->score) ? b : a; }
+// With the highest degree of trend that pays, if the residual has slow power; otherwise null.
+template <typename Scalar>
+FitPtr<Scalar> with_more_trend(Fitter<Scalar>& fitter, const Fit<Scalar>& fit, Renoise renoise) {
+  const Scan& scan = fitter.scan(fit);
+  const Index degree =
+      std::min<double>(fitter.max_degree,
+                       fit.model.degree() + (fitter.score.freedom(fit.model) - 2) / kParts<Scalar>);
+  const double highest = scan.peaks.empty() ? 0 : scan.peaks[0].gain;
+  const auto is_slow = [](const Tone& tone) { return std::abs(tone.z) < 1; };
+  if (std::any_of(fit.model.tones.begin(), fit.model.tones.end(), is_slow)) return nullptr;
+  if (degree <= fit.model.degree() || scan.slow_gain < 2 * kShortfall * fitter.variance(fit) ||
+      scan.slow_gain < highest / 4)
+    return nullptr;
+  Model<Scalar> model = fit.model;
+  model.set_degree(degree);
+  return fitter.fit(std::move(model), renoise);
+}
 
-  // Whether the fit has gone well past what the caller wants counted.
-  bool has_enough(const Fit<Scalar>& fit) const {
-    Array sizes(fit.order());
-    Index count = 0;
-    for (const Tone& tone : fit.model.tones) {
-      if (fitter_.in_band(tone)) sizes[count++] = std::abs(tone.amplitude);
-    }
-    const Index faint =
-        count
-            ? (sizes.head(count) < fitter_.options.faintest * sizes.head(count).maxCoeff()).count()
-            : 0;
-    return std::max(faint, count - fitter_.options.max_order) > kSurplus;
+// Tones that die as fast as any may are tried as a transient in the noise.
+template <typename Scalar>
+FitPtr<Scalar> with_transient(Fitter<Scalar>& fitter, FitPtr<Scalar> fit, Renoise renoise) {
+  Indices fleeting;
+  for (Index j = 0; j < fit->order(); ++j) {
+    if (fitter.domain.is_fleeting(fit->model.tones[j].z)) fleeting.push_back(j);
   }
+  if (fleeting.empty() || fit->model.onset > 0 || !fitter.context.takes(kTransient)) return fit;
+  Model<Scalar> model = fit->model.without(fleeting);
+  const Vec<Scalar> left = residual(fitter.context, fitter.record.y, model);
+  model.noise = fitter.estimator(left, NoiseChoice::kEither).with_transient(model.noise).noise;
+  return better(fit, fitter.fit(std::move(model), renoise));
+}
 
-  bool improves(const Fit<Scalar>& next, const Fit<Scalar>& from) {
-    const Index added = next.order() - from.order();
-    return next.score < from.score || (added > 1 && fitter_.steps(next).tail(added).minCoeff() < 0);
+// Whether more lines in white noise could still beat the colour that the residual shows. Peaks of
+// that noise gain a fraction of their penalties.
+template <typename Scalar>
+bool keeps_up(Fitter<Scalar>& fitter, const Fit<Scalar>& fit, ColourStart<Scalar>& start) {
+  if (fitter.options.noise == NoiseChoice::kWhite) return true;
+  auto [noise, gain] = fitter.other_noise(fit, Renoise::kParameters);
+  // Where white noise is barred, any colour gains without limit.
+  if (gain == kInfinity)
+    gain = fit.model.noise.cost(fit.rss) -
+           fitter.estimator(fit.residual, NoiseChoice::kEither).judged(noise).cost;
+  const double coloured = fit.score - gain + fitter.score.ringing_penalty(noise);
+  if (noise.is_coloured() && coloured < start.score) {
+    start = {fit.model, coloured};
+    start.model.noise = std::move(noise);
   }
-
-  // Highest first. In coloured noise each is measured against the noise around it.
-  std::vector<Peak> peaks_of(const Fit<Scalar>& fit) {
-    const Scan& scan = fitter_.scan(fit);
-    std::vector<Peak> peaks = scan.peaks;
-    if (!fit.is_coloured()) return peaks;
-    for (Peak& peak : peaks) peak.gain /= scan.excess(peak.tone.z.real());
-    std::stable_sort(peaks.begin(), peaks.end(),
-                     [](const Peak& a, const Peak& b) { return a.gain > b.gain; });
-    return peaks;
-  }
-
-  bool is_promising(const Fit<Scalar>& fit) {
-    const std::vector<Peak>& peaks = fitter_.scan(fit).peaks;
-    const double top = peaks.empty() ? 0 : std::min(peaks[0].gain, 0.999 * fit.rss);
-    return fitter_.nats(fit.rss - top, top) > kPromising * fitter_.penalty(fit.model, fit.order());
-  }
-
-  // The peaks to add at once: up to the last that lowers the score once those before it are fitted.
-  // Gains add only roughly and pruning undoes excess, so many equal tones are taken optimistically.
-  Tones batch(const Fit<Scalar>& fit, const std::vector<Peak>& peaks) {
-    const double lowest = abs2(std::min(1.0, kSidelobeGuard * fitter_.sidelobe())) * peaks[0].gain;
-    // On an irregular sampling the peaks are not orthogonal, and their sum means less.
-    const bool regular = fitter_.sampling.regular;
-    const Index k = fit.order();
-    Tones tones;
-    Index count = 0;
-    double gained = 0, surplus = 0;
-    for (const Peak& peak : peaks) {
-      const Index j = length(tones);
-      if (peak.gain < lowest || k + j >= fitter_.max_order) break;
-      const auto overlaps = [&](const Tone& other) {
-        return fitter_.domain.within(1, peak.tone.z, other.z);
-      };
-      // Only a broad or a known line can have another peak that near.
-      if ((peak.tone.decays || peak.tone.known >= 0) &&
-          std::any_of(tones.begin(), tones.end(), overlaps))
-        continue;
-      const double penalty = fitter_.penalty(fit.model, k + j);
-      const bool is_level = j * peak.gain > kLevel * gained;
-      const bool one_of_many =
-          is_level && fitter_.noise_peaks(fitter_.n_real / 2 * peak.gain / fit.rss) <
-                          kRare * (j + 1) / (regular ? 1 : 2);
-      gained += peak.gain;
-      if (!one_of_many &&
-          (gained > 1.1 * fit.rss || (!regular && fitter_.nats(fit.rss, peak.gain) < penalty)))
-        break;
-      tones.push_back(peak.tone);
-      // Neighbours share power: noise's peaks overstate the gain, and tones' understate it.
-      const double optimism = one_of_many ? 1.03 + 0.25 / std::sqrt(j + 1) : 0.85;
-      const double left = std::max(fit.rss - optimism * gained, 1e-3 * fit.rss);
-      if (const double margin = fitter_.nats(left, peak.gain) - penalty; margin > 0) {
-        count = j + 1;
-        surplus += margin;
-      }
-    }
-    // Coloured noise has peaks without end. Take many only if they would beat that explanation.
-    const bool beaten = !fit.is_coloured() && fit.score - surplus > start_.score();
-    tones.resize(beaten ? std::min(count, std::max<Index>(4, k)) : count);
-    return tones;
-  }
-
-  // Null unless a batch of several tones lowers the score.
-  Ptr with_batch(const Fit<Scalar>& fit, const std::vector<Peak>& peaks) {
-    const Tones tones = batch(fit, peaks);
-    if (length(tones) < 2) return nullptr;
-    Model<Scalar> model = fit.model;
-    model.tones.insert(model.tones.end(), tones.begin(), tones.end());
-    const Ptr next = fitter_.fit(std::move(model), {kBatchIterations, kRanking.tolerance});
-    if (improves(*next, fit)) return next->converged ? next : fitter_.fit(next->model);
-    // It may have stopped just short of the last of many equal tones.
-    if (fit.is_coloured() || next->order() >= fitter_.max_order || fitter_.is_spent() ||
-        !is_promising(*next))
-      return nullptr;
-    const Ptr further = step(*next);
-    return further && improves(*further, fit) ? further : nullptr;
-  }
-
-  // Null unless up to two more degrees of trend lower the score.
-  Ptr bent(const Fit<Scalar>& fit) {
-    Model<Scalar> model = fit.model;
-    model.set_degree(std::min(model.degree() + 2, fitter_.max_degree));
-    const Ptr next = fitter_.fit(std::move(model));
-    return next->model.degree() > fit.model.degree() && next->score < fit.score ? next : nullptr;
-  }
-
-  // Frees the decays that promise more than their penalty, and about as much as a new tone would.
-  Ptr decayed(const Fit<Scalar>& fit, double top_gain) {
-    Model<Scalar> model = fit.model;
-    bool any = false;
-    for (Index j = 0; j < fit.order() && fitter_.options.known.size() == 0; ++j) {
-      const double gain = fit.decay_gains[j];
-      if (gain < 0.5 * top_gain || fitter_.nats(fit.rss, gain) < fitter_.decay_penalty(fit))
-        continue;
-      any = model.tones[j].decays = true;
-    }
-    const Ptr next = any ? fitter_.fit(std::move(model)) : nullptr;
-    return next && next->score < fit.score ? next : nullptr;
-  }
-
-  // The best of more tones, a higher trend, and letting tones decay. Null if none has a chance.
-  Ptr step(const Fit<Scalar>& fit) {
-    const std::vector<Peak> peaks = peaks_of(fit);
-    const double top = peaks.empty() ? 0 : peaks[0].gain, slow = fitter_.scan(fit).slow_gain;
-    const bool may_bend =
-        fit.model.degree() < fitter_.max_degree && fitter_.nats(fit.rss, slow) > kNegligible;
-    const bool bend_first = may_bend && slow > 0.7 * top;
-    Ptr best = lower(bend_first ? bent(fit) : nullptr, decayed(fit, top));
-    if (peaks.empty()) return best;
-    if (const Ptr several =
-            best || !fitter_.context.takes(kBatches) ? nullptr : with_batch(fit, peaks))
-      return several;
-
-    // A peak promises too little where a tone or the trend beside it has taken its share.
-    const Tone& tone = peaks[0].tone;
-    const auto beside = [&](const Tone& other) {
-      return fitter_.domain.within(2, tone.z, other.z);
-    };
-    if (best || is_promising(fit) || fit.model.is_slow(tone) ||
-        (!fit.is_coloured() && fit.colour.score < fit.score) ||
-        std::any_of(fit.model.tones.begin(), fit.model.tones.end(), beside)) {
-      best = lower(best, fitter_.add_best(fit, peaks, kRanking));
-    }
-    if (may_bend && !bend_first && (!best || best->score > fit.score))
-      best = lower(best, bent(fit));
-    return best;
-  }
-
-  Fitter<Scalar>& fitter_;
-  ColourStart<Scalar>& start_;
-};
+  const Index added = fit.order() - start.model.order();
+  return added < (fitter.options.damped ? 24 : 8) || fit.score < start.score ||
+         coloured < start.score + 0.25 * added * (fitter.score.log_bins + 6);
+}
 
 }  // namespace
 
 template <typename Scalar>
-FitPtr<Scalar> grow(Fitter<Scalar>& fitter, FitPtr<Scalar> fit, ColourStart<Scalar>& start,
-                    Index steps) {
-  return Grower<Scalar>(fitter, start).grow(std::move(fit), steps);
+FitPtr<Scalar> grow(Fitter<Scalar>& fitter, FitPtr<Scalar> fit, Renoise renoise,
+                    ColourStart<Scalar>* start, Enough<Scalar> enough) {
+  FitPtr<Scalar> best = fit;
+  if (start) keeps_up(fitter, *fit, *start);
+  const bool is_short = start && fitter.n_real <= kShort;
+  for (Index failures = 0; failures < (is_short ? 3 : 2);) {
+    if (fitter.is_exact(*fit) || fitter.is_spent()) break;
+    // Once the colour has gone, this is the path that white noise took.
+    if (!start && renoise > Renoise::kLevels && !fit->model.noise.is_coloured() &&
+        !fitter.best->model.noise.is_coloured() && fit->score > fitter.best->score + kWithinReach)
+      break;
+    FitPtr<Scalar> next = failures ? nullptr : with_more_trend(fitter, *fit, renoise);
+    if (!next || next->score > fit->score - 1) {
+      const std::vector<Peak> peaks = next_peaks(fitter, *fit, start != nullptr);
+      if (peaks.empty()) break;
+      if (length(peaks) == 1 && fitter.has_aliases() && !fitter.is_costly(fit->model)) {
+        next = fitter.add_best(fit->model, fitter.scan(*fit).peaks, renoise, kRanking);
+      } else {
+        Model<Scalar> model = fit->model;
+        for (const Peak& peak : peaks) model.tones.push_back(peak.tone);
+        next = fitter.fit(std::move(model), renoise);
+      }
+    }
+    // Tones that are not yet fitted hide the others, so growth goes on from a step that did not
+    // pay.
+    const double leading = std::min(best->score, start ? start->score : kInfinity);
+    fit = next = with_transient(fitter, next, renoise);
+    if (next->score < leading + kWithinReach &&
+        (next->score < best->score || next->order() > best->order() + 1))
+      next = prune(fitter, next, renoise);
+    // Among hundreds of lines, a round that finds almost nothing is the last.
+    const bool is_last =
+        fitter.is_costly(next->model) && next->score > best->score - next->order() / 10.0;
+    if (next->score < best->score - kProgress) {
+      fit = next;
+      failures = 0;
+    } else {
+      ++failures;
+    }
+    best = better(best, next);
+    if ((start && !keeps_up(fitter, *fit, *start)) || is_last || (enough && enough(best))) break;
+  }
+  return best;
+}
+
+template <typename Scalar>
+FitPtr<Scalar> prune(Fitter<Scalar>& fitter, FitPtr<Scalar> fit, Renoise renoise) {
+  // Beside a close neighbour the curvature is a poor guide, and may overstate a margin this much.
+  constexpr double kCrowding = 30;
+  while (fit->order()) {
+    const Tones& tones = fit->model.tones;
+    const bool is_costly = fitter.is_costly(fit->model) || fitter.is_spent();
+    const Array margins = fitter.margins(*fit);
+    const Array penalties = fitter.score.penalties(fit->model, fitter.variance(*fit));
+    const bool is_relieved =
+        fit->model.noise.is_coloured() && renoise > Renoise::kLevels && !is_costly;
+    const double reach = is_relieved ? kNoiseRelief : 1;
+    const auto near = [&](Index i, Index j) {
+      return fitter.domain.within(1, tones[i].z, tones[j].z);
+    };
+    Indices order(tones.size());
+    std::iota(order.begin(), order.end(), 0);
+    std::stable_sort(order.begin(), order.end(),
+                     [&](Index a, Index b) { return margins[a] < margins[b]; });
+
+    // Several at once, but one of each pair of neighbours; then the likeliest alone.
+    std::vector<Indices> drops(2);
+    for (const Index j : order) {
+      for (const Index i : {0, 1}) {
+        const auto is_beside = [&](Index other) { return near(j, other); };
+        if (margins[j] < i * reach && std::none_of(drops[i].begin(), drops[i].end(), is_beside))
+          drops[i].push_back(j);
+      }
+    }
+    if (drops[1] == drops[0] || !is_relieved) drops.pop_back();
+    for (Index i = 0, tried = 0; i < length(order) && tried < 2 && !is_costly; ++i) {
+      const Index j = order[i];
+      if (margins[j] > kCrowding * penalties[j]) break;
+      const auto is_beside = [&](Index other) { return other != j && near(j, other); };
+      if (margins[j] > reach && std::none_of(order.begin(), order.end(), is_beside)) continue;
+      if (std::find(drops.begin(), drops.end(), Indices{j}) == drops.end()) drops.push_back({j});
+      ++tried;
+    }
+    const FitPtr<Scalar> before = fit;
+    for (Index i = 0; i < length(drops) && fit == before; ++i) {
+      if (!drops[i].empty()) fit = better(fit, fitter.fit(fit->model.without(drops[i]), renoise));
+    }
+    if (fit == before || is_costly) break;
+  }
+  return fit;
+}
+
+template <typename Scalar>
+std::vector<Peak> peaks_in_band(Fitter<Scalar>& fitter, const Fit<Scalar>& fit) {
+  std::vector<Peak> peaks;
+  const Scan& scan = fitter.scan(fit);
+  std::copy_if(scan.peaks.begin(), scan.peaks.end(), std::back_inserter(peaks),
+               [&](const Peak& peak) { return fitter.in_band(peak.tone); });
+  return peaks;
+}
+
+template <typename Scalar>
+FitPtr<Scalar> add_one(Fitter<Scalar>& fitter, const Fit<Scalar>& fit, Index counted,
+                       Renoise renoise, Effort effort) {
+  const Options& options = fitter.options;
+  const double span = fitter.sampling.span;
+  std::vector<Peak> peaks;
+  if (fitter.published && options.known.size()) {
+    peaks.push_back({{options.known[counted] * span, 0, options.damped, counted}, 1});
+  } else {
+    peaks = peaks_in_band(fitter, fit);
+  }
+  if (peaks.empty()) {
+    // An exact fit leaves no peak, and a narrow band may hold none. Spread the starts over it.
+    const double low = std::max(options.low * span, fitter.domain.low);
+    const double high = std::min(options.high * span, fitter.domain.high);
+    const double share = std::fmod(0.618034 * (counted + 1), 1);
+    peaks.push_back({{low + share * (high - low), 0, options.damped}, 1});
+    for (Index j = options.known.size() - 1; j >= 0; --j) {
+      const Tones& tones = fit.model.tones;
+      if (std::none_of(tones.begin(), tones.end(), [&](const Tone& t) { return t.known == j; })) {
+        peaks[0].tone = {options.known[j] * span, 0, options.damped, j};
+      }
+    }
+  }
+  return fitter.add_best(fit.model, peaks, renoise, effort);
 }
 
 MODELORDER_REAL_AND_COMPLEX(grow);
+MODELORDER_REAL_AND_COMPLEX(prune);
+MODELORDER_REAL_AND_COMPLEX(peaks_in_band);
+MODELORDER_REAL_AND_COMPLEX(add_one);
 
 }  // namespace modelorder::sinusoids

@@ -20,8 +20,11 @@ constexpr double kRounding = 1e-13;
 template <typename Visit>
 void visit_separation(const Domain& domain, const Tones& tones, const Visit& visit) {
   const auto consider = [&](Index i, Index j, Complex other) {
-    const Complex z = tones[i].z, gap = domain.gap(z, other) + 1e-9;
+    const Complex z = tones[i].z;
     const double near = kNear * (1 + std::max(z.imag() + other.imag(), 0.0));
+    const double apart = std::abs(z.real() - other.real());
+    if (apart > near && (!domain.period || apart < domain.period - near)) return;
+    const Complex gap = domain.gap(z, other) + 1e-9;
     if (abs2(gap) >= near * near) return;
     const double root = std::sqrt(kStiffness);
     const Complex widen(0, kNear / near), part = gap / abs2(gap);
@@ -29,8 +32,10 @@ void visit_separation(const Domain& domain, const Tones& tones, const Visit& vis
           root * (widen + part));
   };
   for (Index i = 0; domain.separate && i < length(tones); ++i) {
-    for (Index j = 0; j < i; ++j) consider(i, j, tones[j].z);
-    if (tones[i].pinned) continue;
+    for (Index j = 0; j < i; ++j) {
+      if (tones[i].known < 0 || tones[j].known < 0) consider(i, j, tones[j].z);
+    }
+    if (tones[i].pinned || tones[i].known >= 0) continue;
     for (const double edge : domain.edges) consider(i, -1, edge);
   }
 }
@@ -53,23 +58,18 @@ void add_to_linear(Model<Scalar>& model, const Vector& change) {
 
 template <typename Scalar>
 void set_curvature(Refined<Scalar>& fit, const Matrix& gram, const Vector& slope_gradient) {
-  const Tones& tones = fit.model.tones;
+  Tones& tones = fit.model.tones;
   const Index k = length(tones), linear = fit.model.n_linear();
-  fit.norms.resize(k);
-  fit.decay_gains.setZero(k);
   fit.parameters.reserve(2 * k);
   for (Index j = 0; j < k; ++j) {
     if (tones[j].known < 0 && !tones[j].pinned) fit.parameters.push_back({j, false});
     if (tones[j].decays) fit.parameters.push_back({j, true});
-    const Index wave = fit.model.n_trend() + 2 * j, slope = linear + 2 * j;
-    fit.norms[j] = gram.block<2, 2>(wave, wave).trace() / 2 + kTiny;
-    const double spread = gram.block<2, 2>(slope, slope).trace() / 2 -
-                          abs2(gram.block<2, 2>(slope, wave).trace() / 2) / fit.norms[j];
-    const Eigen::Vector2d along = direction(tones[j], true);
-    if (tones[j].decays || !(spread * along.squaredNorm() > 0)) continue;
-    fit.decay_gains[j] =
-        abs2(along.dot(slope_gradient.segment<2>(2 * j))) / (spread * along.squaredNorm());
+    const Index wave = fit.model.n_trend() + 2 * j;
+    tones[j].norm = gram.block<2, 2>(wave, wave).trace() / (2 - tones[j].pinned) + kTiny;
   }
+  fit.model.trend_norms = Vector::NullaryExpr(fit.model.trend.size(), [&](Index j) {
+    return abs2(fit.linear_factor(kParts<Scalar> * j, kParts<Scalar> * j));
+  });
   const Index count = length(fit.parameters);
   Matrix crossed(gram.rows(), count);
   fit.reduced.resize(count, count);
@@ -95,38 +95,20 @@ void set_curvature(Refined<Scalar>& fit, const Matrix& gram, const Vector& slope
 template <typename Scalar>
 Refined<Scalar> linearise(Context& context, const Record<Scalar>& record, const Domain& domain,
                           Model<Scalar> model) {
-  Refined<Scalar> fit;
-  fit.model = std::move(model);
-  const Index linear = fit.model.n_linear(), slopes = 2 * fit.model.order();
   for (int round = 0;; ++round) {
-    const NormalEquations sums = normal_equations(context, record, fit.model);
-    if (round == 0) {
-      // Near an edge one of a real tone's columns vanishes, leaving the other's rounding error.
-      Matrix gram = sums.gram.topLeftCorner(linear, linear);
-      for (Index j = fit.model.n_trend(); j < linear; j += 2) {
-        gram.diagonal().segment<2>(j).array() += kRounding * gram.block<2, 2>(j, j).trace();
-      }
-      fit.linear_factor = ridged_cholesky<double>(gram);
-    }
-    const Vector change = solve_factored<double>(fit.linear_factor, sums.gradient.head(linear));
-    add_to_linear(fit.model, change);
-    fit.rss = std::max(sums.rss - change.dot(sums.gradient.head(linear)), kEpsilon * sums.rss);
+    const NormalEquations sums = normal_equations(context, record, model);
+    Refined<Scalar> fit = solved(domain, std::move(model), sums);
     if (fit.rss < kCancellation * sums.rss && sums.rss > record.floor) {
-      if (round < 4) continue;
+      if (round < 4) {
+        model = std::move(fit.model);
+        continue;
+      }
       fit.rss = sums.rss;
     }
     fit.rss = std::max(fit.rss, record.floor);
-    context.checkpoint();
-    set_curvature(fit, sums.gram,
-                  sums.gradient.tail(slopes) -
-                      product<double>(sums.gram.bottomLeftCorner(slopes, linear), change));
-    break;
+    fit.loss += kParts<Scalar> * record.y.size() / 2.0 * std::log(fit.rss);
+    return fit;
   }
-  visit_separation(domain, fit.model.tones, [&](Index, Index, double value, Complex, Complex) {
-    fit.separation += abs2(value);
-  });
-  fit.loss = kParts<Scalar> * record.y.size() / 2.0 * std::log(fit.rss) + fit.separation;
-  return fit;
 }
 
 // The Gauss-Newton system for the loss in nats, prior included.
@@ -152,7 +134,7 @@ Quadratic newton_system(const Refined<Scalar>& fit, const Domain& domain, double
   // Hold the parameters that press on a bound.
   for (Index p = 0; p < count; ++p) {
     const auto [tone, is_decay] = fit.parameters[p];
-    const Complex z = fit.model.tones[tone].z;
+    const Complex z = domain.confine(fit.model.tones[tone].z);
     const Complex nudge = std::copysign(1e-6, descent[p]) * (is_decay ? Complex(0, 1) : 1.0);
     if (abs2(domain.confine(z + nudge) - z) > 1e-20) continue;
     hessian.row(p).setZero();
@@ -164,8 +146,9 @@ Quadratic newton_system(const Refined<Scalar>& fit, const Domain& domain, double
 }
 
 template <typename Scalar>
-Model<Scalar> moved(const Refined<Scalar>& fit, const Domain& domain, double centre, Vector step) {
+Model<Scalar> moved(const Refined<Scalar>& fit, const Domain& domain, Vector step) {
   Model<Scalar> model = fit.model;
+  const double centre = model.sampling().centre - model.onset;
   // Shortening each part on its own lets one stray tone not hold back the others.
   for (Index p = 0; p < step.size(); ++p) {
     const double reach =
@@ -199,10 +182,47 @@ Complex Domain::confine(Complex z) const {
   return {frequency, std::clamp(z.imag(), least_decay, most_decay)};
 }
 
-Complex Domain::gap(Complex a, Complex b) const {
-  const Complex difference = a - b;
-  if (!period || std::abs(difference.real()) <= period / 2) return difference;
-  return difference - period * std::rint(difference.real() / period);
+double separation_penalty(const Domain& domain, const Tones& tones) {
+  double total = 0;
+  visit_separation(domain, tones,
+                   [&](Index, Index, double value, Complex, Complex) { total += abs2(value); });
+  return total;
+}
+
+template <typename Scalar>
+Refined<Scalar> solved(const Domain& domain, Model<Scalar> model, const NormalEquations& sums) {
+  Refined<Scalar> fit;
+  fit.model = std::move(model);
+  const Index linear = fit.model.n_linear(), slopes = 2 * fit.model.order();
+  // Near an edge one of a real tone's columns vanishes, leaving the other's rounding error.
+  Matrix gram = sums.gram.topLeftCorner(linear, linear);
+  for (Index j = fit.model.n_trend(); j < linear; j += 2) {
+    const bool pinned = fit.model.tones[(j - fit.model.n_trend()) / 2].pinned;
+    const double trace = gram.block<2, 2>(j, j).trace();
+    gram.diagonal().segment<2>(j) += trace * Eigen::Vector2d(kRounding, pinned ? 1 : kRounding);
+  }
+  fit.linear_factor = ridged_cholesky<double>(gram);
+  const Vector change = solve_factored<double>(fit.linear_factor, sums.gradient.head(linear));
+  add_to_linear(fit.model, change);
+  fit.rss = std::max(sums.rss - change.dot(sums.gradient.head(linear)), kEpsilon * sums.rss);
+  set_curvature(fit, sums.gram,
+                sums.gradient.tail(slopes) -
+                    product<double>(sums.gram.bottomLeftCorner(slopes, linear), change));
+  fit.loss = separation_penalty(domain, fit.model.tones);
+  return fit;
+}
+
+template <typename Scalar>
+std::pair<Tones, double> newton_step(const Domain& domain, const Model<Scalar>& model,
+                                     NormalEquations sums, double n_real, double damping) {
+  sums.gram.diagonal() *= 1 + damping;
+  Refined<Scalar> fit = solved(domain, model, sums);
+  for (Tone& tone : fit.model.tones) tone.norm /= 1 + damping;
+  const double promise = n_real / 2 * (1 - fit.rss / sums.rss);
+  fit.rss = sums.rss;
+  const Quadratic local = newton_system(fit, domain, n_real);
+  const Vector step = solve_factored<double>(ridged_cholesky<double>(local.hessian), local.descent);
+  return {moved(fit, domain, step).tones, promise + local.descent.dot(step) / 2};
 }
 
 template <typename Scalar>
@@ -213,7 +233,7 @@ Refined<Scalar> refine(Context& context, const Record<Scalar>& record, const Dom
     return newton_system(at, domain, kParts<Scalar> * record.y.size());
   };
   const auto move = [&](const Refined<Scalar>& from, const Vector& step) {
-    return linearise(context, record, domain, moved(from, domain, record.sampling.centre, step));
+    return linearise(context, record, domain, moved(from, domain, step));
   };
   Refined<Scalar> fit = linearise(context, record, domain, std::move(model));
   static_cast<Convergence&>(fit) = minimise(fit, effort, expand, move);
@@ -269,12 +289,14 @@ Vector trend_gains(const Refined<Scalar>& fit) {
   const Vector scores =
       solve_lower<double>(ridged_cholesky<double>(inner_product<double>(root, root)),
                           as_real<Scalar>(fit.model.trend).reverse());
-  Vector gains(fit.model.degree() + 2);
+  Vector gains(fit.model.trend.size() + 1);
   for (Index i = 0; i < gains.size(); ++i)
     gains[i] = scores.head(size - kParts<Scalar> * i).squaredNorm();
   return gains;
 }
 
+MODELORDER_REAL_AND_COMPLEX(solved);
+MODELORDER_REAL_AND_COMPLEX(newton_step);
 MODELORDER_REAL_AND_COMPLEX(refine);
 MODELORDER_REAL_AND_COMPLEX(tone_statistics);
 MODELORDER_REAL_AND_COMPLEX(trend_gains);

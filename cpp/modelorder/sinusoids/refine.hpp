@@ -17,8 +17,13 @@ struct Domain {
   bool separate = false;
   std::vector<double> edges;
 
+  bool is_fleeting(Complex z) const { return z.imag() > 0.9 * most_decay; }
   Complex confine(Complex z) const;
-  Complex gap(Complex a, Complex b) const;
+  Complex gap(Complex a, Complex b) const {
+    const Complex difference = a - b;
+    if (!period || std::abs(difference.real()) <= period / 2) return difference;
+    return difference - period * std::rint(difference.real() / period);
+  }
   // Whether two lines, each widened by its decay, come within so many bins.
   bool within(double bins, Complex a, Complex b) const {
     return std::abs(gap(a, b).real()) < bins + 2 * (a + b).imag();
@@ -36,19 +41,27 @@ template <typename Scalar>
 struct Refined : Convergence {
   Model<Scalar> model;
   double rss = 0;
-  double separation = 0;  // the prior that keeps tones apart, in nats
-  double loss = 0;        // that and the negative log-likelihood, up to a constant
+  double loss = 0;  // the negative log-likelihood, up to a constant, and the separation's penalty
   std::vector<Parameter> parameters;
   // The Gram matrix of all derivatives is [L 0; X' I] [I 0; 0 H] [L' X; 0 I], linear ones first.
   Matrix linear_factor, coupling, reduced;
   Vector gradient;
-  Vector norms;        // whitened energy of each tone at unit amplitude
-  Vector decay_gains;  // fall in rss that freeing each tone's decay promises
 };
 
 template <typename Scalar>
 Refined<Scalar> refine(Context& context, const Record<Scalar>& record, const Domain& domain,
                        Model<Scalar> model, Effort effort);
+
+// Nats, of the prior that keeps tones apart.
+double separation_penalty(const Domain& domain, const Tones& tones);
+
+// The model at the best amplitudes that its sums show.
+template <typename Scalar>
+Refined<Scalar> solved(const Domain& domain, Model<Scalar> model, const NormalEquations& sums);
+// The tones after one step with Marquardt's damping, and the nats that it promises.
+template <typename Scalar>
+std::pair<Tones, double> newton_step(const Domain& domain, const Model<Scalar>& model,
+                                     NormalEquations sums, double n_real, double damping);
 
 // What the curvature says of the parameters, at unit noise variance for each real number.
 struct ToneStatistics {
@@ -60,7 +73,7 @@ struct ToneStatistics {
 template <typename Scalar>
 std::vector<ToneStatistics> tone_statistics(const Refined<Scalar>& fit);
 
-// The rise in rss on lowering the trend to degree -1, 0, 1, ..., with the frequencies held.
+// The rise in rss on keeping 0, 1, 2, ... of the trend's coefficients, with the frequencies held.
 template <typename Scalar>
 Vector trend_gains(const Refined<Scalar>& fit);
 

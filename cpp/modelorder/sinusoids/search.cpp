@@ -1,144 +1,192 @@
 #include "modelorder/sinusoids/search.hpp"
 
-#include <algorithm>
 #include <utility>
+
+#include "modelorder/sinusoids/onset.hpp"
 
 namespace modelorder::sinusoids {
 namespace {
 
-// Colour is tried unless it trails white noise by more nats than this before any refit.
-constexpr double kColourReach = 4;
-// Steps of growth under one lag of noise, before the noise is let go.
-constexpr Index kSmoothSteps = 4;
-constexpr Index kEchoLags = 16;
-// A resonance that falls by this factor within a bin rings for longer than the record.
-constexpr double kSharp = 12;
-// In a long record, so does one three times as wide that stands this far above the noise around
-// it: a tone that was on for part of the time.
-constexpr double kTall = 300, kLongRecord = 400;
-// Bins. Below this, sharp noise is a wandering level and not a line.
-constexpr double kSlowestLine = 4;
+// Rounds of growth under one lag of noise, before the noise is let go.
+constexpr Index kSmoothRounds = 3;
 // Nats within which an alias is a rival: odds of 20 to 1.
 constexpr double kRivalNats = 3;
+// Bins. A polynomial of the highest degree can follow a tone this slow.
+constexpr double kTrendlike = 3;
+constexpr Index kMostTurns = 4;
+// A start with shapes is tried if the strongest line took this many tones. It runs for so many
+// rounds, and shapes so many lines in each.
+constexpr Index kSplit = 4, kShapeRounds = 8, kShapedFirst = 3;
+constexpr double kLongRecord = 4096;
 
 constexpr Step kColour{"sinusoids.colour"};
-constexpr Step kWandering{"sinusoids.wandering"};
+constexpr Step kSmoothStart{"sinusoids.smooth_start"};
+constexpr Step kShapedStart{"sinusoids.shaped_start"};
+constexpr Step kClusters{"sinusoids.clusters"};
+constexpr Step kSlowChanges{"sinusoids.slow"};
+constexpr Step kRoughness{"sinusoids.roughness"};
+constexpr Step kEdges{"sinusoids.edges"};
 constexpr Step kAliases{"sinusoids.aliases"};
 
 template <typename Scalar>
-FitPtr<Scalar> with_noise(Fitter<Scalar>& fitter, Model<Scalar> model, NoisePtr<Scalar> noise) {
-  model.noise = std::move(noise);
-  return fitter.fit(std::move(model));
+FitPtr<Scalar> settled(Fitter<Scalar>& fitter, FitPtr<Scalar> fit) {
+  return grow(fitter, prune(fitter, fit, Renoise::kParameters), Renoise::kParameters);
 }
 
-// A line whose phase wanders a little is as well described by resonant noise, but anyone would
-// call it a line. Restores the white fit's tones that lie on such a resonance.
+// Strong tones distort a noise model fitted beside them, so one start is where they have been
+// removed. But those may be fitted noise, and many lags can swallow true tones; so the tones that
+// stand out under a single lag, which cannot, are tried too.
 template <typename Scalar>
-FitPtr<Scalar> with_wandering_lines(Fitter<Scalar>& fitter, FitPtr<Scalar> coloured, Tones tones) {
-  const double cells = fitter.sampling.cells;
-  if (cells == 0 || fitter.options.damped || !fitter.context.takes(kWandering)) return coloured;
-  Model<Scalar> model = coloured->model;
-  std::sort(tones.begin(), tones.end(),
-            [](const Tone& a, const Tone& b) { return abs2(a.amplitude) > abs2(b.amplitude); });
-  for (const Tone& tone : tones) {
-    const double f = tone.z.real();
-    const auto response = [&](double shift) { return model.noise->response((f + shift) / cells); };
-    const auto near = [&](const Tone& other) {
-      return std::abs(other.z.real() - f) < kSlowestLine;
-    };
-    const auto falls = [&](double bins, double factor) {
-      return std::min(response(-bins), response(bins)) > factor * response(0);
-    };
-    const bool stands_tall = cells >= kLongRecord && falls(3, kSharp) && falls(cells / 20, kTall);
-    if (std::abs(f) < kSlowestLine || !(falls(1, kSharp) || stands_tall)) continue;
-    if (std::any_of(model.tones.begin(), model.tones.end(), near)) continue;
-    Tone& line = model.tones.emplace_back(Tone{f});
-    line.known = tone.known;
-    line.wanders = true;
-  }
-  return model.order() == coloured->order() ? coloured : fitter.fit(std::move(model));
-}
-
-template <typename Scalar>
-FitPtr<Scalar> weigh_colour(Fitter<Scalar>& fitter, FitPtr<Scalar> white,
-                            ColourStart<Scalar>& start) {
-  using Ptr = FitPtr<Scalar>;
-  const bool forced = fitter.options.noise == NoiseChoice::kColored;
-  if (!forced && start.score() > white->score + kColourReach) return white;
-  fitter.work = 0;
-  const auto better = [&](const Ptr& a, const Ptr& b) {
-    return fitter.adjusted_score(*b) < fitter.adjusted_score(*a) ? b : a;
+FitPtr<Scalar> in_coloured_noise(Fitter<Scalar>& fitter, const FitPtr<Scalar>& empty,
+                                 const ColourStart<Scalar>& start) {
+  const auto staged = [&](FitPtr<Scalar> from) {
+    // Lines come first, or each would get a resonator.
+    from = settled(fitter, from);
+    const FitPtr<Scalar> revised = fitter.renoised(from, Renoise::kStages);
+    return revised == from ? from : settled(fitter, revised);
   };
-  const auto settle = [&](const Ptr& fit) {
-    return prune(fitter, grow(fitter, fit, start), start);
-  };
-
-  // Strong tones distort a noise model fitted beside them, so start where they have been removed.
-  const Index removed = start.fit->order();
-  Ptr coloured = settle(with_noise(fitter, start.fit->model, start.fit->colour.noise));
-  // Those tones may be fitted noise, and many lags can swallow true ones. So start again from
-  // none, with a single lag, which cannot.
-  if (coloured->order() || coloured->model.noise->order() > 1) {
-    const Index highest = std::exchange(fitter.max_noise_order, 1);
-    const Ptr bare = fitter.fit(fitter.empty_model());
-    const Ptr smooth =
-        grow(fitter, with_noise(fitter, bare->model, bare->colour.noise), start, kSmoothSteps);
-    fitter.max_noise_order = highest;
-    if (smooth->order() || removed) coloured = better(coloured, settle(fitter.fit(smooth->model)));
-  }
-  if (!forced && coloured->order() &&
-      std::abs(fitter.adjusted_score(*coloured) - fitter.adjusted_score(*white)) < kWithinReach) {
-    white = better(white,
-                   prune(fitter, with_noise(fitter, coloured->model, white->model.noise), start));
-  }
-  if (!forced && better(white, coloured) == white) return white;
-  if (coloured->order() && fitter.max_noise_order < kEchoLags) {
-    // The lobes of a moving average or an echo pass for tones until the lags span it.
-    const Index usual = fitter.max_noise_order;
-    fitter.max_noise_order = std::max(usual, std::min(kEchoLags, fitter.record.y.size() / 10));
-    const Ptr longer = fitter.fit(coloured->model);
-    if (longer->model.noise->order() > usual)
-      coloured = better(coloured, prune(fitter, longer, start));
-  }
-  return with_wandering_lines(fitter, coloured, white->model.tones);
-}
-
-// A free tone cannot settle on the Nyquist frequency, so a line there is tried fixed.
-template <typename Scalar>
-FitPtr<Scalar> with_nyquist_line(Fitter<Scalar>& fitter, FitPtr<Scalar> fit,
-                                 ColourStart<Scalar>& start) {
-  const Domain& domain = fitter.domain;
-  const auto near = [&](const Tone& tone) { return tone.z.real() > domain.top - 0.6; };
-  const Tones& tones = fit->model.tones;
-  if (kIsComplex<Scalar> || fitter.sampling.cells == 0 || fitter.options.known.size() ||
-      std::none_of(tones.begin(), tones.end(), near))
-    return fit;
+  FitPtr<Scalar> fit = staged(fitter.fit(start.model, Renoise::kParameters));
+  const bool is_simple = fit->order() == 0 && fit->model.noise.n_parameters() <= 2;
+  if (is_simple || fitter.is_costly(fit->model) || !fitter.context.takes(kSmoothStart)) return fit;
+  const Index most = std::exchange(fitter.most_lags, 1);
+  const FitPtr<Scalar> bare = fitter.renoised(empty, Renoise::kParameters);
+  const FitPtr<Scalar> smooth =
+      grow<Scalar>(fitter, bare, Renoise::kParameters, nullptr, after<Scalar>(kSmoothRounds));
+  fitter.most_lags = most;
   Model<Scalar> model = fit->model;
-  model.tones.erase(std::remove_if(model.tones.begin(), model.tones.end(), near),
-                    model.tones.end());
-  Tone& line = model.tones.emplace_back(Tone{domain.top});
-  line.decays = fitter.options.damped;
-  line.pinned = true;
-  const FitPtr<Scalar> pinned = prune(fitter, fitter.fit(std::move(model)), start);
-  return pinned->score < fit->score + kRivalNats ? pinned : fit;
+  for (const Tone& tone : smooth->model.tones) {
+    const auto is_near = [&](const Tone& other) {
+      return fitter.domain.within(1, tone.z, other.z);
+    };
+    if (std::none_of(fit->model.tones.begin(), fit->model.tones.end(), is_near))
+      model.tones.push_back(tone);
+  }
+  if (model.order() == fit->order()) return fit;
+  model.noise.lagged = smooth->model.noise.lagged;
+  model.noise.resonators = smooth->model.noise.resonators;
+  model.noise.set_levels(model.noise.levels);
+  const FitPtr<Scalar> both = fitter.fit(std::move(model), Renoise::kParameters);
+  return both->score < fit->score + kWithinReach * (both->order() - fit->order())
+             ? better(fit, staged(both))
+             : fit;
+}
+
+// Many tones that stand in for one strong line lean on each other and on their neighbours, so no
+// one move can replace them. This start gives each line its shape before it has any neighbours.
+template <typename Scalar>
+FitPtr<Scalar> with_shapes_first(Fitter<Scalar>& fitter, FitPtr<Scalar> fit) {
+  for (Index round = 0; round < kShapeRounds; ++round) {
+    const double before = fit->score;
+    fit = grow<Scalar>(fitter, fit, Renoise::kLevels, nullptr, after<Scalar>(1));
+    const FitPtr<Scalar> shaped = with_shapes(fitter, fit, kShapedFirst);
+    if (round == 0 && shaped == fit) return fit;
+    fit = shaped;
+    if (fit->score > before - kWithinReach) break;
+  }
+  return fit;
+}
+
+template <typename Scalar>
+FitPtr<Scalar> in_white_noise(Fitter<Scalar>& fitter, const FitPtr<Scalar>& empty,
+                              ColourStart<Scalar>& start) {
+  const auto is_split = [&](const FitPtr<Scalar>& fit) {
+    return fit->order() >= kSplit && !fitter.is_costly(fit->model) &&
+           fitter.context.takes(kShapedStart) && strongest_cluster(fitter, fit) >= kSplit;
+  };
+  const FitPtr<Scalar> plain = grow<Scalar>(fitter, empty, Renoise::kLevels, &start, is_split);
+  if (!is_split(plain)) return plain;
+  FitPtr<Scalar> shaped = with_shapes_first(fitter, empty);
+  if (shaped->score < plain->score) shaped = grow(fitter, shaped, Renoise::kLevels, &start);
+  // Yet more tones in the cluster are slow to fit in a long record, and each gains less than the
+  // last.
+  if (fitter.n_real > kLongRecord && shaped->score < plain->score - kWithinReach) return shaped;
+  return better(shaped, grow(fitter, plain, Renoise::kLevels, &start));
+}
+
+// Slow tones are tried as trend or as noise, and a bent trend as a slow tone.
+template <typename Scalar>
+FitPtr<Scalar> with_slow_changes(Fitter<Scalar>& fitter, FitPtr<Scalar> fit) {
+  if (fitter.max_degree == fitter.options.min_degree || !fitter.context.takes(kSlowChanges))
+    return fit;
+  const auto attempt = [&](Model<Scalar> model) {
+    const FitPtr<Scalar> other = fitter.fit(std::move(model), Renoise::kParameters);
+    if (other->score < fit->score + kWithinReach) fit = better(fit, settled(fitter, other));
+  };
+  Indices slow;
+  for (Index j = 0; j < fit->order(); ++j) {
+    const Tone& tone = fit->model.tones[j];
+    if (tone.known < 0 && std::abs(tone.z) < kTrendlike) slow.push_back(j);
+  }
+  Model<Scalar> model = fit->model.without(slow);
+  const Index degree = model.degree();
+  if (!slow.empty()) {
+    attempt(model);
+    model.set_degree(fitter.max_degree);
+    attempt(model);
+  }
+  const bool decays = fitter.options.damped;
+  if (degree < 3 - decays || fitter.is_costly(model)) return fit;
+  model.set_degree(fitter.options.min_degree);
+  // A polynomial has about a cycle for every four degrees.
+  Tones starts{{0.5, 0, decays}, {degree / 4.0, 0, decays}};
+  if (kIsComplex<Scalar>)
+    starts.insert(starts.end(), {{-0.5, 0, decays}, {-degree / 4.0, 0, decays}});
+  if (decays) starts.push_back({{0, degree / 8.0}, 0, true, -1, !kIsComplex<Scalar>});
+  model.tones.emplace_back();
+  for (const Tone& tone : starts) {
+    model.tones.back() = tone;
+    attempt(model);
+  }
+  return fit;
+}
+
+// A real tone cannot settle on zero or on the Nyquist frequency, so one near either is tried there.
+template <typename Scalar>
+FitPtr<Scalar> with_edges(Fitter<Scalar>& fitter, FitPtr<Scalar> fit) {
+  if (kIsComplex<Scalar> || !fitter.context.takes(kEdges)) return fit;
+  for (const double edge : fitter.domain.edges) {
+    Model<Scalar> model = fit->model;
+    Indices near;
+    for (Index j = 0; j < model.order(); ++j) {
+      const Tone& tone = model.tones[j];
+      if (tone.known < 0 && !tone.pinned && !tone.shape && (edge > 0 || tone.decays) &&
+          std::abs(tone.frequency() - edge) < 0.6 + tone.decay())
+        near.push_back(j);
+    }
+    if (near.empty()) continue;
+    const Tones tones = model.only(near).tones;
+    model = model.without(near);
+    for (const Tone& tone : tones) {
+      model.tones.push_back({{edge, tone.decay()}, 0, tone.decays, -1, true});
+      if (edge > 0) break;
+    }
+    fit = better(fit, settled(fitter, fitter.fit(model, Renoise::kNothing)));
+    if (edge > 0 || length(tones) > 1) continue;
+    // What passes for one slow oscillation may be two plain decays.
+    model.tones.back().z *= 2;
+    model.tones.push_back({{0, tones[0].decay() / 2}, 0, true, -1, true});
+    fit = better(fit, fitter.fit(std::move(model), Renoise::kParameters));
+  }
+  return fit;
 }
 
 // An early tone was picked while the others were still noise, so each is picked again.
 template <typename Scalar>
-void try_aliases(Fitter<Scalar>& fitter, Found<Scalar>& found) {
-  for (Index j = 0; j < found.fit->order() && !fitter.is_exact(*found.fit) && !fitter.is_spent();
-       ++j) {
-    const FitPtr<Scalar> fit = found.fit;
+FitPtr<Scalar> with_best_aliases(Fitter<Scalar>& fitter, FitPtr<Scalar> fit) {
+  if (!(fitter.has_aliases() || fitter.options.known.size()) || !fitter.context.takes(kAliases))
+    return fit;
+  for (Index j = 0; j < fit->order() && !fitter.is_costly(fit->model) && !fitter.is_spent(); ++j) {
     const Tone tone = fit->model.tones[j];
-    if (fitter.is_unlisted(tone)) continue;
-    // An alias leaves 1 - sidelobe^2 of a tone unexplained, which is too much of a strong one.
-    const double least_loss = (1 - abs2(fitter.sidelobe())) * fitter.statistics(*fit)[j].gain;
-    if (tone.known < 0 && fitter.nats(fit->rss, least_loss) > 2 * kWithinReach) continue;
-    Fit<Scalar> rest;
-    rest.model = fit->model;
-    rest.model.tones.erase(rest.model.tones.begin() + j);
-    rest.residual = residual(fitter.context, fitter.record, rest.model);
-    std::vector<Peak> peaks = fitter.scan(rest).peaks;
+    // An alias leaves 1 - leakage^2 of a tone unexplained, which is too much of a strong one. The
+    // leakage is itself measured to about 2%.
+    const double loss =
+        (0.98 - abs2(fitter.scanner.highest_sidelobe)) * fitter.statistics(*fit)[j].gain;
+    if (tone.known < 0 &&
+        fitter.score.rise(fit->model, fit->rss, fit->rss + loss) > 2 * kWithinReach)
+      continue;
+    const Model<Scalar> rest = fit->model.without({j});
+    std::vector<Peak> peaks =
+        fitter.scanner(fitter.context, rest, residual(fitter.context, fitter.record.y, rest)).peaks;
     if (peaks.empty()) continue;
     const double bar = 0.5 * peaks[0].gain;
     const auto is_itself = [&](const Peak& peak) {
@@ -146,33 +194,69 @@ void try_aliases(Fitter<Scalar>& fitter, Found<Scalar>& found) {
     };
     peaks.erase(std::remove_if(peaks.begin(), peaks.end(), is_itself), peaks.end());
     if (peaks.empty() || peaks[0].gain < bar) continue;
-    const FitPtr<Scalar> other = fitter.add_best(rest, peaks, kRanking);
+    // Of those that are about as high, the lowest in frequency has the least penalty.
+    const auto level = std::find_if(peaks.begin(), peaks.end(), [&](const Peak& peak) {
+      return peak.gain < 0.9 * peaks[0].gain;
+    });
+    const auto lowest = std::min_element(peaks.begin(), level, [](const Peak& a, const Peak& b) {
+      return std::abs(a.tone.z) < std::abs(b.tone.z);
+    });
+    std::rotate(peaks.begin(), lowest, lowest + 1);
+    const FitPtr<Scalar> other = fitter.add_best(rest, peaks, Renoise::kNothing, kRanking);
     const Tone rival = other->model.tones.back();
-    if (is_itself({rival, 0})) continue;
+    if (is_itself({rival, 0}) || other->score > fit->score + kRivalNats) continue;
     const bool wins = other->score < fit->score;
-    if (std::abs(other->score - fit->score) < kRivalNats)
-      found.rivals[j] = (wins ? tone : rival).z.real();
-    if (!wins) continue;
-    Model<Scalar> model = other->model;
-    std::rotate(model.tones.begin() + j, model.tones.end() - 1, model.tones.end());
-    found.fit = fitter.fit(std::move(model));
+    Model<Scalar> model = wins ? other->model : fit->model;
+    if (wins) std::rotate(model.tones.begin() + j, model.tones.end() - 1, model.tones.end());
+    if (other->score > fit->score - kRivalNats)
+      model.tones[j].rival = (wins ? tone : rival).frequency();
+    // The same model as the best, but for the rival that it names.
+    const bool is_best = fitter.best == (wins ? other : fit);
+    fit = fitter.fit(std::move(model), Renoise::kNothing);
+    if (is_best) fitter.best = fit;
   }
+  return fit;
 }
 
 }  // namespace
 
 template <typename Scalar>
-Found<Scalar> search(Fitter<Scalar>& fitter) {
+void search(Fitter<Scalar>& fitter) {
+  Model<Scalar> model = fitter.empty_model();
+  model.onset = apparent_onset(fitter);
+  const FitPtr<Scalar> empty = fitter.fit(std::move(model), Renoise::kLevels);
   ColourStart<Scalar> start;
-  FitPtr<Scalar> best = prune(fitter, grow(fitter, fitter.fit(fitter.empty_model()), start), start);
-  if (!fitter.is_exact(*best) && start.fit && fitter.context.takes(kColour))
-    best = weigh_colour(fitter, std::move(best), start);
-  best = with_nyquist_line(fitter, std::move(best), start);
-  Found<Scalar> found{best, Vector::Constant(best->order(), kNan)};
-  if ((fitter.has_aliases() || fitter.options.known.size()) && fitter.context.takes(kAliases))
-    try_aliases(fitter, found);
-  found.fit = fitter.polish(found.fit);
-  return found;
+  const FitPtr<Scalar> white = with_best_onset(fitter, in_white_noise(fitter, empty, start));
+  FitPtr<Scalar> fit = white;
+  const bool is_forced = fitter.options.noise == NoiseChoice::kColored;
+  if (!fitter.is_exact(*white) &&
+      start.score < white->score + (is_forced ? kInfinity : kWithinReach / 2) &&
+      (is_forced || fitter.context.takes(kColour))) {
+    fit = in_coloured_noise(fitter, empty, start);
+    // What lines in white noise found and colour lost is tried in that colour.
+    if (white->order() > std::max(fit->order(), start.model.order()) &&
+        white->score < fit->score + kWithinReach + 10 * white->order())
+      settled(fitter, fitter.renoised(white, Renoise::kParameters));
+  }
+  for (Index turn = 0; turn < kMostTurns && !fitter.is_spent(); ++turn) {
+    fit = fitter.best;
+    const double before = fit->score;
+    fit = with_slow_changes(fitter, with_edges(fitter, with_best_onset(fitter, fit)));
+    if (fitter.context.takes(kClusters)) fit = contest(fitter, contest(fitter, fit, 3), 1);
+    if (fitter.context.takes(kColour)) fit = fitter.renoised(fit, Renoise::kStages);
+    if (fit->score < before - 1) fit = settled(fitter, fit);
+    fit = with_best_aliases(fitter, fitter.best);
+    if (fitter.best->score > before - 1 - fit->order() / 10.0) break;
+  }
+  fit = fitter.best;
+  if (fit->order() == 0 || !fit->model.noise.is_coloured() || !fitter.context.takes(kRoughness))
+    return;
+  const double roughness =
+      fitter.estimator(fit->residual, NoiseChoice::kEither).roughness(fit->model.noise);
+  if (roughness == 0) return;
+  fit = fitter.rescored(roughness);
+  for (FitPtr<Scalar> before; fit != before;)
+    fit = prune(fitter, before = fit, Renoise::kParameters);
 }
 
 MODELORDER_REAL_AND_COMPLEX(search);

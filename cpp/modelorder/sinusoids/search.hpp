@@ -1,44 +1,61 @@
-// The default rule's search over tones, trend and noise, and the two moves that it is made of.
+// The default rule's search. Each move proposes a model, which is fitted and scored; the fitter
+// keeps the best. Whatever a move estimates only decides what is worth proposing.
 #pragma once
 
 #include "modelorder/sinusoids/fitter.hpp"
 
 namespace modelorder::sinusoids {
 
-// Nats within which a model with fewer tones, or the other kind of noise, may win once refitted.
+// Nats within which a model may still win, once it has been pruned and its noise refitted.
 inline constexpr double kWithinReach = 25;
 
 template <typename Scalar>
-struct Found {
-  FitPtr<Scalar> fit;
-  Vector rivals;  // for each tone, an alias in bins that fits almost as well, or NaN
-};
+void search(Fitter<Scalar>& fitter);
 
-template <typename Scalar>
-Found<Scalar> search(Fitter<Scalar>& fitter);
-
-// Of the white fits met so far, the one whose residual does best as coloured noise.
+// Of the fits in white noise so far, the one whose residual does best as coloured noise.
 template <typename Scalar>
 struct ColourStart {
-  FitPtr<Scalar> fit;
-
-  double score() const { return fit ? fit->colour.score : kInfinity; }
-  // True if `other` takes its place.
-  bool consider(const FitPtr<Scalar>& other) {
-    if (other->is_coloured() || !(other->colour.score < score())) return false;
-    fit = other;
-    return true;
-  }
+  Model<Scalar> model;
+  double score = kInfinity;
 };
 
-// Adds tones, degrees of trend and decays for at most `steps` steps, and returns the last fit
-// whose additions lowered the score.
+// Whether growth is to end at this fit, asked after each round.
 template <typename Scalar>
-FitPtr<Scalar> grow(Fitter<Scalar>& fitter, FitPtr<Scalar> fit, ColourStart<Scalar>& start,
-                    Index steps = 2 * kMostTones);
+using Enough = std::function<bool(const FitPtr<Scalar>&)>;
+template <typename Scalar>
+Enough<Scalar> after(Index rounds) {
+  return [rounds](const FitPtr<Scalar>&) mutable { return --rounds == 0; };
+}
 
-// Drops the tones and decays that raise the score, the weakest first.
+// Adds tones and degrees of trend, and returns the best fit met. With a
+// `start` to keep up to date, the noise stays white.
 template <typename Scalar>
-FitPtr<Scalar> prune(Fitter<Scalar>& fitter, FitPtr<Scalar> fit, ColourStart<Scalar>& start);
+FitPtr<Scalar> grow(Fitter<Scalar>& fitter, FitPtr<Scalar> fit, Renoise renoise,
+                    ColourStart<Scalar>* start = nullptr, Enough<Scalar> enough = {});
+
+// Drops tones while the score falls.
+template <typename Scalar>
+FitPtr<Scalar> prune(Fitter<Scalar>& fitter, FitPtr<Scalar> fit, Renoise renoise);
+
+// Tries each cluster of tones and each resonance as one shaped line, as a resonance and as tones.
+// Tones are in one cluster if they lie within `link` times their widths.
+template <typename Scalar>
+FitPtr<Scalar> contest(Fitter<Scalar>& fitter, FitPtr<Scalar> fit, double link);
+
+// Tries so many of the strongest clusters and lone tones as shaped lines, in the same noise.
+template <typename Scalar>
+FitPtr<Scalar> with_shapes(Fitter<Scalar>& fitter, FitPtr<Scalar> fit, Index most);
+
+// The number of tones in that cluster.
+template <typename Scalar>
+Index strongest_cluster(Fitter<Scalar>& fitter, const FitPtr<Scalar>& fit);
+
+template <typename Scalar>
+std::vector<Peak> peaks_in_band(Fitter<Scalar>& fitter, const Fit<Scalar>& fit);
+
+// The fit with one more tone in the band than the `counted` there, whatever that does to the score.
+template <typename Scalar>
+FitPtr<Scalar> add_one(Fitter<Scalar>& fitter, const Fit<Scalar>& fit, Index counted,
+                       Renoise renoise, Effort effort = kReporting);
 
 }  // namespace modelorder::sinusoids

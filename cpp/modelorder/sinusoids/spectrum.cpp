@@ -7,102 +7,81 @@
 namespace modelorder::sinusoids {
 namespace {
 
-// Points of the periodogram in a bin, at least. A parabola through three finds the peak.
-constexpr double kPadding = 2.5;
-// Times on no grid are spread over one with a cubic spline. At this many points in the shortest
-// period its images are 1% of a tone.
-constexpr double kSpreadRate = 4;
 // Peaks below this share of the highest wait for a later scan.
-constexpr float kLowestPeak = 0.02f;
+constexpr float kLowestPeak = 1e-4f;
+// Below this many times the median, a peak matters only in a comb, where level ones hold the
+// energy.
+constexpr float kOverFloor = 8;
 constexpr Index kMostPeaks = 2 * kMostTones;
-// Of an even record: the first sidelobe of sin(x) / x.
-constexpr double kEvenSidelobe = 0.217;
+// A peak is sharp if it is this much higher than the mean from kAround to twice as many bins away.
+constexpr float kSharp = 20;
+constexpr Index kAround = 4;
+// Bins. A line farther than this from every known frequency is another line.
+constexpr double kUnlisted = 0.75;
+
+// A few samples of far the most weight pin the fit, and leave no residual to scan.
+Array tempered(Array scale) {
+  constexpr Index kFew = 3;
+  if (scale.size() <= 4 * kFew) return scale;
+  Array sorted = scale;
+  std::nth_element(sorted.begin(), sorted.begin() + kFew, sorted.end(), std::greater());
+  return scale.min(3 * sorted[kFew]);
+}
 
 }  // namespace
 
 template <typename Scalar>
 Scanner<Scalar>::Scanner(const Sampling& sampling, const Domain& domain, bool damped, Vector known)
-    : sampling_(sampling),
+    : periodogram(sampling, domain.top),
+      sampling_(sampling),
       domain_(domain),
       known_(std::move(known)),
-      decays_{0},
-      rate_(sampling.cells ? sampling.cells : kSpreadRate * domain.top),
-      size_(next_power_of_two(std::max(128.0, kPadding * (rate_ + 4 * !sampling.cells)))),
-      spectrum_(size_, kIsComplex<Scalar>) {
+      decays_{0} {
   for (double decay = 0.5; damped && decay < domain.most_decay; decay *= 4) {
     decays_.push_back(decay);
   }
-  if (!sampling.cells) {
-    // The spline passes a frequency by sinc^4. The series is that of 1 / sinc, good to the top.
-    const Index count = kIsComplex<Scalar> ? size_ : size_ / 2 + 1;
-    droop_ = Eigen::ArrayXf::LinSpaced(count, 0, float(count - 1) / size_);
-    droop_ = (float(kPi) * droop_.min(1 - droop_)).square();
-    droop_ = (1 + droop_ * (1.f / 6 + droop_ * (7.f / 360))).square().square().square();
+  if (sampling.regular && sampling.position.empty()) return;
+  window_ = periodogram(Vec<Scalar>::Ones(sampling.size), tempered(sampling.weight).square());
+  window_ /= float(window_[0]);
+  const Index first = periodogram.per_bin + 1;
+  const Index last = std::min<Index>(2 * domain.top * periodogram.per_bin, periodogram.size / 2);
+  highest_sidelobe =
+      last > first ? std::min(std::sqrt(window_.segment(first, last - first).maxCoeff()), 1.f) : 1;
+}
+
+template <typename Scalar>
+double Scanner<Scalar>::leakage(Complex from, Complex to) const {
+  const double apart = std::abs(domain_.gap(from, to).real()), width = 1 + kPi * (from + to).imag();
+  if (apart < width) return 1;
+  double most = abs2(width / (kPi * apart));
+  // A real tone is one at minus its frequency too.
+  for (Index side = 0; window_.size() && side < 2 / kParts<Scalar>; ++side) {
+    const double offset = side ? (from + to).real() : apart;
+    for (const double shift : {-0.4, 0.0, 0.4})
+      most = std::max<double>(most, window_[periodogram.place_of(offset + shift)]);
   }
-  sidelobe_ = sampling.regular ? kEvenSidelobe : measure_sidelobe();
-}
-
-template <typename Scalar>
-void Scanner<Scalar>::transform(const Vec<Scalar>& x, Eigen::ArrayXf& power) {
-  constexpr Index c = kParts<Scalar>;
-  Eigen::ArrayXf grid;
-  const auto parts = as_real<Scalar>(x).col(0);
-  if (sampling_.cells && sampling_.position.empty()) {
-    grid = parts.template cast<float>();
-  } else if (sampling_.cells) {
-    grid.setZero(c * sampling_.cells);
-    for (Index i = 0; i < x.size(); ++i) {
-      const Index cell = sampling_.u[i] * rate_ + 0.5;
-      for (Index part = 0; part < c; ++part) grid[c * cell + part] += parts[c * i + part];
-    }
-  } else {
-    grid.setZero(c * (Index(rate_) + 4));
-    for (Index i = 0; i < x.size(); ++i) {
-      const Index cell = sampling_.u[i] * rate_;
-      const float f = sampling_.u[i] * rate_ - cell, g = 1 - f;
-      const float spline[] = {g * g * g / 6, 2.f / 3 - f * f * (1 - f / 2),
-                              2.f / 3 - g * g * (1 - g / 2), f * f * f / 6};
-      for (Index j = 0; j < 4 * c; ++j) grid[c * cell + j] += spline[j / c] * parts[c * i + j % c];
-    }
-  }
-  spectrum_.of_parts(grid, power);
-  if (droop_.size()) power *= droop_;
-}
-
-template <typename Scalar>
-double Scanner<Scalar>::measure_sidelobe() {
-  Vec<Scalar> window = Vec<Scalar>::Ones(sampling_.size);
-  if (sampling_.weight.size()) window = (sampling_.weight / sampling_.weight.maxCoeff()).square();
-  transform(window, power_);
-  const Index first = index_of(1), last = std::min(index_of(domain_.top) * 3 / 2, size_ / 2);
-  if (last <= first) return 1;
-  return std::clamp<double>(std::sqrt(power_.segment(first, last - first).maxCoeff() / power_[0]),
-                            kEvenSidelobe, 1);
-}
-
-template <typename Scalar>
-Index Scanner<Scalar>::index_of(double frequency) const {
-  const Index index = std::lrint(frequency * size_ / rate_) & (size_ - 1);
-  return kIsComplex<Scalar> ? index : std::min(index, size_ - index);
+  return most;
 }
 
 template <typename Scalar>
 std::vector<Peak> Scanner<Scalar>::maxima(const Eigen::ArrayXf& power,
                                           const std::vector<char>& window) const {
-  const double per_bin = size_ / rate_;
-  const Index last = std::min<Index>(domain_.top * per_bin + 1e-6, size_ / 2);
+  const double per_bin = periodogram.per_bin;
+  const Index last = std::min<Index>(domain_.top * per_bin + 1e-6, periodogram.size / 2);
   const Index first =
       kIsComplex<Scalar> ? 1 - last : std::min<Index>(domain_.low * per_bin + 1, last);
-  const auto at = [&](Index i) {
-    return power[kIsComplex<Scalar> ? i & (size_ - 1) : std::min(i, size_ - i)];
-  };
+  const auto at = [&](Index i) { return power[periodogram.place(i)]; };
   float highest =
       power.segment(std::max<Index>(first, 0), last + 1 - std::max<Index>(first, 0)).maxCoeff();
   if (first < 0) highest = std::max(highest, power.tail(-first).maxCoeff());
 
+  const Index stride = 1 + (last - first) / 64;
+  const float floor = median(Array::NullaryExpr(
+      1 + (last - first) / stride, [&](Index i) { return double(at(first + i * stride)); }));
+
   // The bar rises as the list fills, so that a long record's noise is passed over quickly.
   std::vector<std::pair<float, Index>> found;
-  float bar = kLowestPeak * highest;
+  float bar = std::max(kLowestPeak * highest, std::min(highest / 3, kOverFloor * floor));
   const auto trim = [&] {
     std::nth_element(found.begin(), found.begin() + kMostPeaks, found.end(), std::greater());
     bar = found[kMostPeaks].first;
@@ -116,6 +95,15 @@ std::vector<Peak> Scanner<Scalar>::maxima(const Eigen::ArrayXf& power,
     if (length(found) == 2 * kMostPeaks) trim();
   }
   if (length(found) > kMostPeaks) trim();
+  double held = 0;
+  for (const auto& [value, i] : found) held += value;
+  if (held < 0.55 * (last - first) / per_bin) {
+    bar = std::min(0.7f * highest, kOverFloor * floor);
+    found.erase(std::remove_if(found.begin(), found.end(),
+                               [&](const auto& peak) { return peak.first < bar; }),
+                found.end());
+  }
+  std::sort(found.begin(), found.end(), std::greater());
 
   std::vector<Peak> peaks;
   peaks.reserve(found.size());
@@ -124,14 +112,21 @@ std::vector<Peak> Scanner<Scalar>::maxima(const Eigen::ArrayXf& power,
                  right = std::sqrt(at(i + 1));
     const bool crest = middle > left && middle >= right;
     const double shift = crest ? (right - left) / (2 * (2 * middle - left - right)) : 0;
-    const double decay = window.empty() ? 0 : decays_[window[i & (size_ - 1)]];
+    const double decay = window.empty() ? 0 : decays_[window[periodogram.place(i)]];
     Complex z((i + shift) / per_bin, decay);
     // A fit cannot move off an edge, where a tone's two columns are one.
     for (const double edge : domain_.edges) {
       if (std::abs(z.real() - edge) < 0.1) z.real(edge + std::copysign(0.1, edge ? -1 : z.real()));
     }
-    peaks.push_back(
-        {{domain_.confine(z), 0, decays_.size() > 1}, abs2(middle + (right - left) * shift / 4)});
+    float around = 0;
+    for (Index bin = kAround; bin < 2 * kAround; ++bin) {
+      const Index away = bin * per_bin * (1 + 2 * decay);
+      around += (at(i - away) + at(i + away)) / (2 * kAround);
+    }
+    Peak& peak = peaks.emplace_back(Peak{{domain_.confine(z), 0, decays_.size() > 1},
+                                         abs2(middle + (right - left) * shift / 4),
+                                         value > kSharp * around});
+    if (!kIsComplex<Scalar> && z.real() < decay) peak.tone.z.real(0), peak.tone.pinned = true;
   }
   return peaks;
 }
@@ -141,57 +136,49 @@ Scan Scanner<Scalar>::operator()(Context& context, const Model<Scalar>& model,
                                  const Vec<Scalar>& residual) {
   context.checkpoint();
   const Index n = sampling_.size;
-  Vec<Scalar> x = model.noise->whitened(residual);
-  // At unit energy, single precision has the range for any record.
-  const double rss = x.squaredNorm() + kTiny;
-  const Span of_samples = model.noise->gains();
-  const Eigen::Map<const Array> gains(of_samples.data(), of_samples.size());
-  if (gains.size()) x.array() *= gains;
-  x /= std::sqrt(rss * (gains.size() ? gains.square().sum() : n) / n);
-  transform(x, power_);
-  const double to_gain = 2.0 / kParts<Scalar> * rss / n;
+  const Vec<Scalar> x = model.noise.whitened(residual);
+  const Array scale = tempered(model.noise.scale());
+  const double to_gain = 2.0 / kParts<Scalar> * x.squaredNorm() / n;
+  const Eigen::ArrayXf* power = &periodogram(x, scale);
 
   Scan scan;
-  const Index top = domain_.top, first_bin = kIsComplex<Scalar> ? -top : 0;
-  Eigen::ArrayXf bins(top - first_bin + 1);
-  for (Index i = 0; i < bins.size(); ++i) bins[i] = power_[index_of(first_bin + i)];
-  const auto empty = [&](double frequency, double reach) {
-    const Index low = std::max<Index>(std::ceil(frequency - reach) - first_bin, 0);
-    const Index high = std::min<Index>(std::floor(frequency + reach) - first_bin + 1, bins.size());
-    if (high > low) bins.segment(low, high - low) = 0;
-  };
-  for (const Tone& tone : model.tones) empty(tone.z.real(), 1);
-  empty(0, 0.5 * model.degree() + 0.1);
-  // Fitting leaves the energy in fewer bins, as it leaves it in fewer degrees of freedom.
-  const double free_share = 1 - (1.5 * model.n_linear()) / (kParts<Scalar> * n);
-  scan.excess = Excess(bins * float(std::max(free_share, 0.1)), first_bin, model.noise->order());
   const double slow = std::min(1 + 0.5 * model.degree(), domain_.top);
-  for (double f = -slow; f <= slow; f += 0.25) {
-    scan.slow_gain = std::max(scan.slow_gain, to_gain * power_[index_of(f)]);
-  }
+  for (double f = -slow; f <= slow; f += 0.25)
+    scan.slow_gain = std::max(scan.slow_gain, to_gain * (*power)[periodogram.place_of(f)]);
 
-  std::vector<char> window(decays_.size() > 1 ? size_ : 0);
-  Eigen::ArrayXf windowed;
+  // A decay is sought through a window that matches it.
+  std::vector<char> window;
+  Eigen::ArrayXf highest;
+  if (decays_.size() > 1) {
+    power = &(highest = *power);
+    window.resize(highest.size());
+  }
   for (Index w = 1; w < length(decays_); ++w) {
     context.checkpoint();
-    const Array envelope = (-2 * kPi * decays_[w] * sampling_.u).max(-30).exp();
-    const double energy = gains.size() ? (envelope * gains).square().sum() / gains.square().mean()
-                                       : envelope.square().sum();
-    transform(x.array() * envelope * std::sqrt(n / energy), windowed);
-    for (Index i = 0; i < power_.size(); ++i) {
-      if (windowed[i] > power_[i]) std::tie(power_[i], window[i]) = std::pair(windowed[i], char(w));
+    const Array since = sampling_.u - model.onset;
+    Array envelope = (since < 0).select(0, (-2 * kPi * decays_[w] * since.abs()).max(-30).exp());
+    if (scale.size()) envelope *= scale;
+    const Eigen::ArrayXf& windowed = periodogram(x, envelope);
+    for (Index i = 0; i < highest.size(); ++i) {
+      if (windowed[i] > highest[i]) highest[i] = windowed[i], window[i] = char(w);
     }
   }
 
-  if (known_.size() == 0) scan.peaks = maxima(power_, window);
+  scan.peaks = maxima(*power, window);
+  const auto is_listed = [&](const Peak& peak) {
+    return ((known_.array() - peak.tone.frequency()).abs() < kUnlisted + peak.tone.decay()).any();
+  };
+  if (known_.size())
+    scan.peaks.erase(std::remove_if(scan.peaks.begin(), scan.peaks.end(), is_listed),
+                     scan.peaks.end());
   std::vector<bool> taken(known_.size());
   for (const Tone& tone : model.tones) {
     if (tone.known >= 0) taken[tone.known] = true;
   }
   for (Index j = 0; j < known_.size(); ++j) {
-    const Index i = index_of(known_[j]);
+    const Index i = periodogram.place_of(known_[j]);
     const Complex z(known_[j], window.empty() ? 0 : decays_[window[i]]);
-    if (!taken[j]) scan.peaks.push_back({{z, 0, !window.empty(), j}, power_[i]});
+    if (!taken[j]) scan.peaks.push_back({{z, 0, !window.empty(), j}, (*power)[i]});
   }
   for (Peak& peak : scan.peaks) peak.gain *= to_gain;
   std::sort(scan.peaks.begin(), scan.peaks.end(), [](const Peak& a, const Peak& b) {

@@ -37,12 +37,18 @@ class ChirpProblem(Problem[Setup]):
     def own_candidates(self, criterion: str) -> Candidates:
         return self.decide(criterion, self._fits()["scores"])
 
+    @staticmethod
+    def _first(fits: Rows, criterion: str) -> int:
+        """Where a criterion's fits begin: the default's follow those in white noise."""
+        return int(fits["scores"].shape[-1] * (criterion == "auto"))
+
     def doubts(self, chosen: Candidates) -> Iterator[Doubt]:
         fits, rows = self._fits(), np.arange(len(chosen.order))
-        explained = fits["explained"][rows, chosen.order]
+        places = chosen.order + self._first(fits, chosen.criterion)
+        explained = fits["explained"][rows, places]
         yield Doubt(
             "structure_left",
-            fits["leftover"][rows, chosen.order] > 0,
+            fits["leftover"][rows, places] > 0,
             lambda row: (
                 f"One chirp of constant amplitude explains {explained[row]:.0%} of the energy, and "
                 "what is left is not white noise; isolate one component, or a stretch of the "
@@ -54,7 +60,12 @@ class ChirpProblem(Problem[Setup]):
 
     def model(self, criterion: str, order: int) -> ChirpModel:
         fits = first_row(self._fits(order))
-        fit = {key: values[order] for key, values in fits.items() if values.ndim}
+        place = order + self._first(fits, criterion)
+        fit = {
+            key: values[place]
+            for key, values in fits.items()
+            if values.ndim and len(values) > place
+        }
         setup, size = self.setup, order + 1
         centred = np.r_[np.angle(fit["amplitudes"]), fit["phases"][:order]]
         covariance = fit["covariances"].reshape(2 * (len(fit["phases"]) + 2,))[

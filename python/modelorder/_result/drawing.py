@@ -56,17 +56,21 @@ def fit_with_residuals(ax: Any, x: Array, y: Array, fitted: Array, label: str) -
     strip.tick_params(labelbottom=False, labelsize="small")
 
 
-def amplitude_spectrum(offsets: Array, values: Array, reach: float) -> tuple[Array, Array]:
+def amplitude_spectrum(
+    offsets: Array, values: Array, reach: float, window: Any = 1
+) -> tuple[Array, Array]:
     """Frequencies up to `reach` cycles per step, and the amplitude of a line at each."""
     seen = np.isfinite(values)
-    offsets, values = offsets[seen], values[seen]
+    offsets, values, window = offsets[seen], values[seen], (window * seen)[seen]
     rate = 1 if (offsets == np.rint(offsets)).all() else 8 * reach
-    cells = np.rint(offsets * rate).astype(int)
-    grid = np.bincount(cells, values.real) + 1j * np.bincount(cells, values.imag)
+    # Each sample is shared between its two nearest cells.
+    cells, beyond = np.divmod(offsets * rate, 1)
+    places = np.r_[cells, cells + 1].astype(int)
+    shared = np.r_[1 - beyond, beyond] * np.tile(window * values, 2)
+    grid = np.bincount(places, shared.real) + 1j * np.bincount(places, shared.imag)
     size = 2 ** int(np.log2(len(grid) * (4 if len(grid) < 10**5 else 1)) + 1)
     frequencies = np.fft.fftshift(np.fft.fftfreq(size)) * rate
     is_real = values.dtype.kind != "c"
     shown = (abs(frequencies) <= reach) & ((frequencies > 0) | (not is_real))
-    return frequencies[shown], (1 + is_real) / len(values) * abs(
-        np.fft.fftshift(np.fft.fft(grid, size))
-    )[shown]
+    amplitudes = (1 + is_real) / window.sum() * abs(np.fft.fftshift(np.fft.fft(grid, size)))
+    return frequencies[shown], amplitudes[shown]

@@ -77,6 +77,7 @@ class Problem(ABC, Generic[S]):
 
     family: ClassVar[str]
     draw: ClassVar[Any]  # a static method that draws a model on Matplotlib axes
+    component: ClassVar[str | None] = None  # what the core counts as it goes, if it does
     criteria: ClassVar[tuple[str, ...]] = FOR_SERIES
     # Criteria that the family scores itself. The rest are generic penalties on its evidence.
     own_criteria: ClassVar[tuple[str, ...]] = ("auto",)
@@ -163,9 +164,15 @@ class Problem(ABC, Generic[S]):
         if not self.common.progress:
             return function(**arguments, poll=watcher.get())
         total = max(map(len, self.data.values()))
-        with optional("tqdm.auto", "progress").tqdm(total=total, desc=self.family) as bar:
-            rows = function(**arguments, poll=lambda done: bar.update(min(done, total) - bar.n))
-            bar.update(total - bar.n)
+        # Within one problem the core counts the components found, which have no known end.
+        counts = total == 1 and self.component is not None
+        style = {"unit": f" {self.component}"} if counts else {"total": total}
+        with optional("tqdm.auto", "progress").tqdm(desc=self.family, **style) as bar:
+            rows = function(
+                **arguments,
+                poll=lambda done: bar.update((done if counts else min(done, total)) - bar.n),
+            )
+            bar.update((int(np.max(rows.get("order", bar.n))) if counts else total) - bar.n)
         return rows
 
     def decide(self, criterion: str, scores: Array, first: int = 0) -> Candidates:

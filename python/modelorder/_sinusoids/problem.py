@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Iterator
+from itertools import compress
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -15,10 +16,11 @@ from .._result.candidates import Candidates
 from .._result.problem import Doubt, Problem, Rows, first_row, series_evidence
 from ..criteria import FOR_SERIES, Evidence, score
 from .model import SinusoidModel, build_lines
+from .nuisance import Nuisance
 from .view import draw_lines
 
-# Orders tried past the best. Criteria that run away have a cap instead.
-_LOOK_AHEAD, _CAP = 3, 20
+# The highest order for criteria that run away.
+_CAP = 20
 _CONSISTENT = ("bic", "mdl", "caic", "map", "map-hessian", "map-integrated")
 # In cycles per record: Rayleigh's limit, less a little for designs that sit exactly on it.
 _RESOLUTION = 0.9
@@ -40,16 +42,19 @@ class Options(NamedTuple):
     faintest: float
     min_order: int
     max_order: int
+    groups: Array | None = None
+    nuisance: Array | None = None
 
 
 class Setup(NamedTuple):
     options: Options
     axis: Axis
     names: list[Any]  # of the known frequencies
+    nuisance: Nuisance | None
 
 
 class SinusoidProblem(Problem[Setup]):
-    family = "sinusoids"
+    family, component = "sinusoids", "lines"
     draw = staticmethod(draw_lines)
     criteria = (*FOR_SERIES, "map-integrated")
     own_criteria = ("auto", "map-integrated")
@@ -66,9 +71,8 @@ class SinusoidProblem(Problem[Setup]):
         return (frequencies >= self.setup.options.low) & (frequencies <= self.setup.options.high)
 
     def _found(self) -> Rows:
-        look_ahead = self.common.max_order or _LOOK_AHEAD
         return self.work.get("auto") or self.cached(
-            "auto", core.select_sinusoids, look_ahead=look_ahead, **self._arguments(False)
+            "auto", core.select_sinusoids, order=-1, **self._arguments(False)
         )
 
     def _stopping_rule(self, criterion: str) -> str:
@@ -119,42 +123,27 @@ class SinusoidProblem(Problem[Setup]):
         return ("auto",) * ("auto" in self.work) + tuple(done)
 
     def model(self, criterion: str, order: int) -> SinusoidModel:
-        published = criterion != "auto"
-        y, names = self.data["y"], self.setup.names
-        if published:
+        names = self.setup.names
+        if criterion == "auto":
+            fit = self._found()
+            if order != fit["order"][0]:
+                fit = self.run(core.select_sinusoids, order=order, **self._arguments(False))
+        else:
             path = self._path(criterion)
             outside = int(path["n_outside"][0])
             have = min(order, int(np.isfinite(path["log_likelihood"][0]).sum()) - 1)
             start = have * outside + have * (have - 1) // 2
-            tones = path["tones"][0, start : start + outside + have]
-            names = names and [
-                name
-                for name, kept in zip(names, self._in_band(self.setup.options.known), strict=True)
-                if kept
-            ]
-        else:
-            fit = self._found()
-            counted, lines = int(fit["order"][0]), fit["lines"][0]
-            if order == counted:
-                return self._build(fit, names)
-            lines = lines[np.isfinite(lines["frequency"])]
-            beyond = ~self._in_band(lines["frequency"]) | (bool(names) & (lines["known"] < 0))
-            # Those outside come first, and then the clearest.
-            ranked = np.argsort(np.where(beyond, -np.inf, -lines["margin"]), kind="stable")
-            outside = int(beyond.sum())
-            tones, y = lines[ranked[: outside + order]], y.copy()
-            y[0, fit["outliers"][0][fit["outliers"][0] >= 0]] = np.nan
-        extra, arguments = order + outside - len(tones), self._arguments(published) | {"y": y}
-        return self._build(
-            core.fit_sinusoids(
-                tones=tones, n_outside=outside, extra=extra, published=published, **arguments
-            ),
-            names,
+            fit = core.fit_sinusoids(
+                tones=path["tones"][0, start : start + outside + have],
+                n_outside=outside,
+                extra=order - have,
+                **self._arguments(True),
+            )
+            names = names and list(compress(names, self._in_band(self.setup.options.known)))
+        y, setup = self.data.get("as_given", self.data["y"])[0], self.setup
+        return build_lines(
+            first_row(fit), y, setup.axis, setup.options.epoch, names, setup.nuisance
         )
-
-    def _build(self, fit: Rows, names: list[Any]) -> SinusoidModel:
-        y = self.data.get("as_given", self.data["y"])[0]
-        return build_lines(first_row(fit), y, self.setup.axis, self.setup.options.epoch, names)
 
     def doubts(self, chosen: Candidates) -> Iterator[Doubt]:
         if chosen.criterion != "auto":
@@ -178,7 +167,7 @@ class SinusoidProblem(Problem[Setup]):
         lines = fit["lines"]
         counted = np.arange(lines.shape[1]) < chosen.order[:, None]
         frequencies, rivals = lines["frequency"] / step, lines["rival"] / step
-        drifting = counted & lines["drifting"]
+        drifting = counted & (lines["n_terms"] > 0) & (not self.setup.options.damped)
         yield Doubt(
             "drifting_line",
             drifting.any(1),

@@ -3,15 +3,18 @@
 from __future__ import annotations
 
 from itertools import combinations, product
+from typing import Any
 
 import numpy as np
 
 from .._input.arrays import Array
 
 _STANDARD_ERRORS = 4
-# In bins. Real lines wander, so a relation may be off by this much however precise the fit;
-# beyond the second figure it is no relation however vague.
-_LEAST_SLACK, _MOST_SLACK = 0.02, 0.5
+# In bins. Real lines wander, so a relation may be off by this much however precise the fit.
+_LEAST_SLACK = 0.02
+# A relation is claimed only if an unrelated line would match one as simple this rarely, and if all
+# the lines together would give under half a false claim.
+_CHANCE, _FALSE_CLAIMS = 0.05, 0.5
 _LOW_HARMONIC, _HIGHEST_HARMONIC = 8, 64
 # Sums are sought among this many of the strongest independent lines, up to this total order.
 # With more, some sum would match any line by chance.
@@ -39,7 +42,7 @@ def _written(weights: Array) -> str:
 
 
 def _slack(variance: Array) -> Array:
-    return np.asarray(np.clip(_STANDARD_ERRORS * np.sqrt(variance), _LEAST_SLACK, _MOST_SLACK))
+    return np.asarray(np.maximum(_STANDARD_ERRORS * np.sqrt(variance), _LEAST_SLACK))
 
 
 def _fundamentals_first(frequencies: Array, errors: Array) -> list[int]:
@@ -49,6 +52,7 @@ def _fundamentals_first(frequencies: Array, errors: Array) -> list[int]:
     slack = _slack(errors[:, None] ** 2 + (multiples * errors) ** 2)
     harmonics = (
         (abs(frequencies[:, None] - multiples * frequencies) < slack)
+        & (2 * slack < _CHANCE * abs(frequencies))
         & (multiples > 1)
         & (multiples <= _LOW_HARMONIC)
     )
@@ -62,27 +66,47 @@ def _fundamentals_first(frequencies: Array, errors: Array) -> list[int]:
 def label_relations(frequencies: Array, errors: Array, resolution: float) -> tuple[str, ...]:
     """A label for each line. They come strongest first, and `resolution` is one bin."""
 
-    def matches(line: int, expected: Array, variance: Array) -> Array:
+    def matches(line: int, expected: Array, variance: Array, density: Array, chance: Any) -> Array:
+        """`density` counts the relations in a bin that are as simple as each of those expected."""
         slack = _slack(variance + errors[line] ** 2)
-        return np.asarray(abs(frequencies[line] - expected) < slack)
+        return np.asarray(
+            (abs(frequencies[line] - expected) < slack) & (2 * slack * density < chance)
+        )
 
     frequencies, errors = frequencies / resolution, errors / resolution
+    rarely = min(_CHANCE, _FALSE_CLAIMS / max(len(frequencies), 1))
+    reach = max(abs(frequencies).max(initial=0), 1)
     bases: list[int] = []
     labels = [""] * len(frequencies)
     mixtures = _mixtures(0)
     for line in _fundamentals_first(frequencies, errors):
         frequency = frequencies[line]
         known, variances = frequencies[bases], errors[bases] ** 2
-        multiples = np.rint(frequency / np.where(known == 0, np.inf, known))
+        spacings = np.where(known == 0, np.inf, known)
+        multiples = np.rint(frequency / spacings)
+        # The first line's harmonics are expected, however many lines there are.
+        chances = np.where(np.arange(len(bases)), rarely, _CHANCE)
         harmonic = (
-            matches(line, multiples * known, multiples**2 * variances)
+            matches(
+                line,
+                multiples * known,
+                multiples**2 * variances,
+                (1 / abs(spacings)).cumsum(),
+                chances,
+            )
             & (multiples != 0)
             & (multiples != 1)
         )
         # The more lines there are to be a harmonic of, the lower it must be to mean anything.
         harmonic &= abs(multiples) * np.arange(1, len(bases) + 1) ** 2 <= _HIGHEST_HARMONIC
         width = mixtures.shape[1]
-        mixed = matches(line, mixtures @ known[:width], mixtures**2 @ variances[:width])
+        mixed = matches(
+            line,
+            mixtures @ known[:width],
+            mixtures**2 @ variances[:width],
+            np.arange(1, len(mixtures) + 1) / (2 * reach),
+            rarely,
+        )
         if harmonic.any():
             labels[line] = _written(multiples * (np.arange(len(bases)) == harmonic.argmax()))
         elif mixed.any():

@@ -17,6 +17,7 @@ from .._native import core
 from .._result.problem import common_options
 from .._result.selection import Selection, select
 from ..criteria import Criterion
+from .nuisance import read_nuisance
 from .problem import Options, Setup, SinusoidProblem
 
 _FEWEST_SAMPLES = 4
@@ -32,6 +33,8 @@ def sinusoids(
     t: ArrayLike | None = None,
     time_unit: str | None = None,
     sigma: ArrayLike | None = None,
+    groups: ArrayLike | None = None,
+    covariates: ArrayLike | None = None,
     band: tuple[float, float] | None = None,
     frequencies: ArrayLike | Mapping[Any, float] | None = None,
     damped: bool = False,
@@ -64,7 +67,12 @@ def sinusoids(
         With dates or quantities, frequencies are in cycles per this unit. By default that is a
         second, or the quantity's own.
     sigma : array_like, shape (N,) or that of `y`, optional
-        Each sample's standard deviation, up to a common factor.
+        Each sample's standard deviation, up to a common factor. ``"auto"`` adds extra scatter to
+        it where the data show some.
+    groups : array_like, shape (N,), optional
+        Each sample's instrument or filter. Each group has an offset and a noise level of its own.
+    covariates : array_like, shape (N,) or (N, K), optional
+        Columns that are fitted beside the trend, such as a temperature or an activity index.
     band : (low, high), optional
         Only lines in this band are counted. Required for times that lie on no grid.
     frequencies : sequence, or mapping from name to frequency, optional
@@ -84,7 +92,8 @@ def sinusoids(
         many parameters as the record has numbers.
     axis, workers, on_invalid, progress
         For batches: the time axis, the threads (-1 for all cores), whether to ``"raise"`` for or
-        ``"mask"`` a row that cannot be analysed, and whether to show a progress bar.
+        ``"mask"`` a row that cannot be analysed, and whether to show a progress bar. For a
+        single record the bar counts the lines found so far.
 
     Returns
     -------
@@ -101,6 +110,9 @@ def sinusoids(
     """
     common = common_options(min_order, max_order, workers, on_invalid, progress)
     data = series(y, axis, t, 2 * _MOST_CYCLES)
+    nuisance = read_nuisance(groups, covariates, data, trend is not None)
+    if nuisance is not None:
+        data.values[:, nuisance.is_missing] = np.nan
     data, weights = deviations(sigma, data, on_invalid)
     times = time_axis(data, t, fs, time_unit)
     rows = {"y": times.sorted(data.values), "precision": data.precision[:, None]}
@@ -108,7 +120,10 @@ def sinusoids(
         rows["sigma"] = times.sorted(weights)
     if times.order is not None:
         rows["as_given"] = data.values
-    layout, n_samples = screen_series(data._replace(values=rows["y"]), _FEWEST_SAMPLES, on_invalid)
+    n_nuisance = 0 if nuisance is None else nuisance.columns.shape[1]
+    layout, n_samples = screen_series(
+        data._replace(values=rows["y"]), _FEWEST_SAMPLES + 2 * n_nuisance, on_invalid
+    )
     if times.offsets is not None and (np.diff(times.offsets) == 0).any():
         timed = np.where(np.isnan(rows["y"]), np.nan, times.offsets)
         at_once = np.fmax.reduce(timed, 1) == np.fmin.reduce(timed, 1)
@@ -124,7 +139,7 @@ def sinusoids(
     limits = _band(band, known, times, is_complex)
     span = rows["y"].shape[1] - 1 if times.offsets is None else float(times.offsets[-1])
     _check_volume(span, limits, known, times)
-    degree = trend_degree(trend, n_samples - 2)
+    degree = trend_degree(trend, n_samples - n_nuisance - 2)
     decibels = (
         np.inf if dynamic_range is None else number("dynamic_range", dynamic_range, positive=True)
     )
@@ -144,8 +159,9 @@ def sinusoids(
         faintest=10 ** (-decibels / 20),
         min_order=common.min_order,
         max_order=core.MOST_TONES if common.max_order is None else common.max_order,
+        **({} if nuisance is None else nuisance.sorted(times)),
     )
-    spare = (1 + is_complex) * (n_samples - lowest - 1) - 1
+    spare = (1 + is_complex) * (n_samples - n_nuisance - lowest - 1) - 1
     per_tone = int(
         core.describe_tone(known=known is not None, damped=options.damped)["n_parameters"]
     )
@@ -154,7 +170,8 @@ def sinusoids(
     if keep is not None and keep.sum() <= limit:
         limit, size = int(keep.sum()), f"{keep.sum()} frequencies"
     return select(
-        SinusoidProblem(common, layout, rows, limit, size, Setup(options, times, names)), criterion
+        SinusoidProblem(common, layout, rows, limit, size, Setup(options, times, names, nuisance)),
+        criterion,
     )
 
 
