@@ -3,7 +3,7 @@
 GRIDS: dict[str, tuple[float, ...]] = {
     "outliers.clear": (1, 1.5, 3, 6, 12),
     "noise.narrow_penalty": (0, 3, 7, 14, 28),
-    "sinusoids.slow_penalty": (0, 6, 12, 20, 32),
+    "sinusoids.slow_penalty": (0, 8, 16, 24, 32),
     "sinusoids.shape_penalty": (0, 2, 4, 8, 16),
     "sinusoids.deep_penalty": (-3, 0, 3, 6, 12),
     "sinusoids.deep_shape": (0.05, 0.1, 0.2, 0.3, 0.6),

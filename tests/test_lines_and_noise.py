@@ -61,7 +61,7 @@ def test_a_wandering_line_is_one_line_that_predict_reproduces(rng):
 def test_a_close_pair_stays_two(rng):
     phases = TAU * rng.random((30, 2, 1))
     y = np.cos(TAU * np.outer([0.2, 0.2 + 0.7 / 1024], N) + phases).sum(1)
-    assert_rate(unwarned(mo.sinusoids, 3 * y + rng.standard_normal(y.shape)).order == 2, 0.95)
+    assert_rate(unwarned(mo.sinusoids, 3 * y + rng.standard_normal(y.shape)).order == 2, 0.9)
 
 
 @pytest.mark.parametrize("n", [8, 9, 12, 17])

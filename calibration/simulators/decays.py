@@ -14,9 +14,11 @@ from .sinusoids import COLOURED, has_tones
 kind = kinds_of("decays", 128, 256, 512)
 
 
-def decays(rng: Rng, n: int, order: int, gap: float = 12, gaussian: float = 0) -> Any:
+def decays(
+    rng: Rng, n: int, order: int, gap: float = 12, gaussian: float = 0, fastest: float = 12
+) -> Any:
     """Complex, at 25 to 50 dB, and `gap` bins apart or up to twice that."""
-    u, rates = np.arange(n)[:, None] / n, rng.uniform(2, 12, order)
+    u, rates = np.arange(n)[:, None] / n, between(rng, 2, fastest, order)
     bins = rng.uniform(3, 8) + (gap * rng.uniform(1, 2, order)).cumsum() - gap
     envelopes = -(1 - gaussian) * rates * u - gaussian * (rates * u) ** 2
     waves = np.exp(2j * np.pi * (bins * u + rng.random(order)) + envelopes)
@@ -35,9 +37,12 @@ def a_few_decays(rng: Rng, n: int) -> Trial:
 
 @kind
 def crowded_decays_in_filtered_noise(rng: Rng, n: int) -> Trial:
-    order, low_pass = int(rng.integers(5, 10)), signal.butter(6, rng.uniform(0.7, 0.9))
+    order, low_pass = (
+        int(rng.integers(n // 40, n // 32 + 1)),
+        signal.butter(6, rng.uniform(0.7, 0.9)),
+    )
     noise = (filtered(rng, n, *low_pass) + 1j * filtered(rng, n, *low_pass)) / np.sqrt(2)
-    y = decays(rng, n, order, 3) + noise + 0.01 * hiss(rng, n)
+    y = decays(rng, n, order, 2.5, fastest=6) + 2 * noise + 0.001 * hiss(rng, n)
     return has_tones(order, y, damped=True, told=COLOURED)
 
 

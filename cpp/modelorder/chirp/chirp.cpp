@@ -153,15 +153,16 @@ Vec<Scalar> residual_of(const Record<Scalar>& record, const Fit& fit) {
          (fit.amplitude() * wave).unaryExpr([](Complex value) { return as_sample<Scalar>(value); });
 }
 
-// Whether the residual holds a line or a colour, a second sweep (a line in its lag product), or a
-// modulation of the fitted chirp (a line once that is removed).
+// Whether the noise has a peak, or the whitened residual holds a line or a colour, a second sweep
+// (a line in its lag product), or a modulation of the fitted chirp (a line once that is removed).
 template <typename Scalar>
-bool has_structure(const Record<Scalar>& record, const Fit& fit, PowerSpectrum& spectrum,
-                   double heavy) {
+bool has_structure(const Record<Scalar>& record, const Noise<Scalar>& noise, const Fit& fit,
+                   PowerSpectrum& spectrum, double heavy) {
   if (fit.rss <= record.floor || record.y.size() < kFewestTested) return false;
+  if (!resonances(noise).empty()) return true;
   const Index n = record.sampling.n_given;
   const Vec<Complex> wave = record.sampling.spread(record.sampling.select(waveform(fit.phase, n)));
-  const Vec<Scalar> residual = record.sampling.spread(residual_of(record, fit));
+  const Vec<Scalar> residual = record.sampling.spread(noise.whitened(residual_of(record, fit)));
   const auto has_line = [&](const Vec<Complex>& x, double heaviness) {
     const Eigen::VectorXcf unit = (x / (x.norm() + kTiny)).cast<std::complex<float>>();
     Eigen::ArrayXf power;
@@ -367,9 +368,10 @@ Result select(Context& context, VecRef<Scalar> y, const Options& options) {
       const double left = noise.is_coloured() ? residual_of(record, fit).squaredNorm() : fit.rss;
       record_fit(record, fit, left, row, result);
       result.explained[row] = std::clamp(1 - left / white[0].fit.rss, 0.0, 1.0);
-      result.leftover[row] = row == k || noise.is_coloured()
-                                 ? has_structure(record, fit, spectrum, context.value(kHeaviness))
-                                 : result.leftover[k];
+      result.leftover[row] =
+          row == k || noise.is_coloured()
+              ? has_structure(record, noise, fit, spectrum, context.value(kHeaviness))
+              : result.leftover[k];
     }
   }
   return result;

@@ -31,7 +31,7 @@ struct Result : Candidates, TrendDomain {
   Mat<Complex> trends;
   Vector noise_deviations;
   Vector explained;  // share of the energy left by the trend
-  Vector leftover;   // 1 where the residual is not white noise
+  Vector leftover;   // 1 where the residual holds more than a smooth background
 };
 
 // NaN marks a missing sample.

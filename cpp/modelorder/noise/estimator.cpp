@@ -115,7 +115,8 @@ Band highest_band(const Array& power, Index first, bool is_folded) {
       if (gain > best.gain) best = {gain, first + start + (width - 1) / 2.0, width / 2.0};
     }
   }
-  if (std::abs(best.centre) < best.half_width * (is_folded ? 1 : 0.25)) best.centre = 0;
+  if (std::abs(best.centre) < best.half_width * (is_folded ? 1.6 : 0.25))
+    best = {best.gain, 0, std::abs(best.centre) + best.half_width};
   return best;
 }
 
@@ -331,7 +332,7 @@ FittedNoise<Scalar> NoiseEstimator<Scalar>::with_resonator(const Noise<Scalar>& 
 // With up to `most` lags.
 template <typename Scalar>
 FittedNoise<Scalar> NoiseEstimator<Scalar>::with_best_band(Fit fit, Index most) const {
-  if (length(fit.noise.resonators) >= std::min(kMostResonators, sampling_.size / 16)) return fit;
+  if (length(fit.noise.resonators) >= std::min(kMostResonators, sampling_.size / 32)) return fit;
   const Array power = periodogram_.of_bins(fit.noise.whitened(residual_), fit.noise.scale());
   const Band band = highest_band(power, periodogram_.first_bin(), !kIsComplex<Scalar>);
   if (band.gain < (band.centre ? 1 : 0.5) * std::log(sampling_.size) + 1) return fit;

@@ -28,7 +28,7 @@ class NoiseEstimator {
   Fit refitted(Fit fit) const;
   // That, and then stages are added and dropped while the cost falls.
   Fit revised(Fit fit) const;
-  // With one more resonator, started on a band, and the rest refitted.
+  // With one more resonator, fitted from a start on a band.
   Fit with_resonator(const Noise<Scalar>& noise, double centre, double half_width) const;
   // With its transient refitted, or with one where there was none.
   Fit with_transient(Noise<Scalar> noise) const;

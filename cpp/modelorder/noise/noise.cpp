@@ -9,28 +9,63 @@ constexpr double kProminence = 2;
 // Points of the spectrum times lags.
 constexpr Index kSpectrumWork = 1 << 18;
 
-// Ascending frequencies, close enough to show every peak of the spectrum.
+// The noise's spectrum at ascending frequencies, close enough to show every peak.
 template <typename Scalar>
-std::vector<double> spectrum_points(const Noise<Scalar>& noise) {
-  const Sampling& sampling = *noise.sampling;
-  double top = (sampling.steps ? sampling.steps : sampling.size) / 2;
-  for (const auto& resonator : noise.resonators) {
-    if (!sampling.cells)
-      top = std::max(top, std::abs(resonator->peak.frequency) + 8 * resonator->peak.width);
-  }
-  const double low = kIsComplex<Scalar> ? -top : 0;
-  const Index count = std::clamp<Index>(2 * (top - low), 32, kSpectrumWork / (noise.n_lags() + 16));
-  std::vector<double> points;
-  for (Index i = 0; i <= count; ++i) points.push_back(low + (top - low) * i / count);
-  for (const auto& resonator : noise.resonators) {
-    for (double x = -6; x <= 6; x += 0.125) {
-      const double point = resonator->peak.frequency + resonator->peak.width * std::sinh(x);
-      if (point > low && point < top) points.push_back(point);
+class Density {
+ public:
+  explicit Density(const Noise<Scalar>& noise) : noise_(noise) {
+    const Sampling& sampling = *noise.sampling;
+    double top = (sampling.steps ? sampling.steps : sampling.size) / 2;
+    for (const auto& resonator : noise.resonators) {
+      if (!sampling.cells)
+        top = std::max(top, std::abs(resonator->peak.frequency) + 8 * resonator->peak.width);
     }
+    const double low = kIsComplex<Scalar> ? -top : 0;
+    const Index count =
+        std::clamp<Index>(2 * (top - low), 32, kSpectrumWork / (noise.n_lags() + 16));
+    const double step = (top - low) / count;
+    for (Index i = 0; i <= count; ++i) add(low + step * i);
+    const auto add_around = [&](double centre, double width) {
+      for (double x = -6; x <= 6; x += 0.125) {
+        const double point = centre + width * std::sinh(x);
+        if (point > low && point < top) add(point);
+      }
+    };
+    for (const auto& resonator : noise.resonators)
+      add_around(resonator->peak.frequency, resonator->peak.width);
+    // A peak of the lags may fall between the points of a long record's grid.
+    for (Index i = 1; i < count && step > 1; ++i) {
+      if (points[i].value > 1.2 * std::min(points[i - 1].value, points[i + 1].value) && is_top(i))
+        for (double x = -2; x <= 2; x += 1.0 / 32) add(points[i].frequency + step * x);
+    }
+    const auto lower = [](const Point& a, const Point& b) { return a.frequency < b.frequency; };
+    std::stable_sort(points.begin(), points.end(), lower);
+    // A complex spectrum on a grid is a circle, which is cut where it is lowest.
+    if (!kIsComplex<Scalar> || !sampling.cells) return;
+    const auto cut =
+        std::min_element(points.begin(), points.end(),
+                         [](const Point& a, const Point& b) { return a.value < b.value; });
+    for (auto point = points.begin(); point != cut; ++point) point->frequency += sampling.cells;
+    std::rotate(points.begin(), cut, points.end());
   }
-  std::sort(points.begin(), points.end());
-  return points;
-}
+
+  bool is_top(Index i) const {
+    return points[i].value > points[i - 1].value && points[i].value >= points[i + 1].value;
+  }
+
+  struct Point {
+    double frequency, value;
+  };
+  std::vector<Point> points;
+
+ private:
+  void add(double f) {
+    points.push_back(
+        {f, (noise_.echo ? noise_.echo->response(f) : 1) / (noise_.response(f) + kTiny)});
+  }
+
+  const Noise<Scalar>& noise_;
+};
 
 }  // namespace
 
@@ -125,15 +160,15 @@ void Noise<Scalar>::add(Bump peak) {
 template <typename Scalar>
 std::vector<Resonance> resonances(const Noise<Scalar>& noise) {
   if (noise.n_lags() * kParts<Scalar> < 2 && noise.resonators.empty()) return {};
-  const std::vector<double> f = spectrum_points(noise);
-  const Index n = length(f);
-  const Array density = Array::NullaryExpr(n, [&](Index i) {
-    return (noise.echo ? noise.echo->response(f[i]) : 1) / (noise.response(f[i]) + kTiny);
-  });
-  const double rate = noise.weight().size() ? noise.weight().square().sum() : noise.sampling->size;
+  const Density<Scalar> spectrum(noise);
+  const Index n = length(spectrum.points);
+  const Array f = Array::NullaryExpr(n, [&](Index i) { return spectrum.points[i].frequency; });
+  const Array density = Array::NullaryExpr(n, [&](Index i) { return spectrum.points[i].value; });
+  const Sampling& sampling = *noise.sampling;
+  const double rate = sampling.total(noise.weight());
   std::vector<Resonance> found;
   for (Index top = 1; top + 1 < n; ++top) {
-    if (density[top] <= density[top - 1] || density[top] < density[top + 1]) continue;
+    if (!spectrum.is_top(top)) continue;
     // The lowest point on each side, before the spectrum passes the peak or ends.
     Index valley[2] = {top, top}, foot[2] = {top, top};
     for (const Index side : {0, 1}) {
@@ -159,6 +194,7 @@ std::vector<Resonance> resonances(const Noise<Scalar>& noise) {
                               (density[i] - density[i + step]);
     }
     Resonance peak{(edge[0] + edge[1]) / 2, edge[1] - edge[0]};
+    if (sampling.cells && peak.frequency > sampling.cells / 2.0) peak.frequency -= sampling.cells;
     peak.height = density[top] / base;
     for (Index i = valley[0]; i < valley[1]; ++i) {
       const double level = std::max((density[i] + density[i + 1]) / 2, base);

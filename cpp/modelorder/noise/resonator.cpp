@@ -54,7 +54,7 @@ void Resonator<Scalar>::set_gains(const Sampling& sampling) {
   Array steps = Array::Constant(is_even ? 1 : n, 1 / sampling.span);
   if (!is_even) steps.tail(n - 1) = sampling.u.tail(n - 1) - sampling.u.head(n - 1);
   auto [poles, stationary] = modes<M>();
-  const double total = weight_.size() ? weight_.square().sum() : n;
+  const double total = sampling.total(weight_);
   const double sides = kIsComplex<Scalar> || peak.frequency == 0 ? 1 : 2;
   turns_.resize(M, steps.size());
   for (int j = 0; j < M; ++j) {
@@ -110,35 +110,37 @@ void Resonator<Scalar>::set_gains(const Sampling& sampling) {
 }
 
 template <typename Scalar>
-template <int M>
-void Resonator<Scalar>::run(Index first, Eigen::Ref<Mat<Scalar>> block, Mat<Scalar>& state) const {
-  if (state.size() == 0) state.setZero(2 * M / kParts<Scalar>, block.cols());
-  States<M>* states = reinterpret_cast<States<M>*>(state.data());
-  const auto advance = [&](Index row, Index c, States<M>& own) {
-    const Index i = first + row;
+template <int M, int Columns>
+void Resonator<Scalar>::run(Index first, Eigen::Ref<Mat<Scalar>> block, Scalar* state) const {
+  std::array<States<M>, Columns> own;
+  std::copy_n(reinterpret_cast<States<M>*>(state), Columns, own.begin());
+  for (Index row = 0, i = first; row < block.rows(); ++row, ++i) {
     const Complex *turn = column(turns_, i), *gain = column(gains_, i);
-    Complex sum = 0;
-    for (int j = 0; j < M; ++j) sum += own[j] *= turn[j];
-    const Scalar error = block(row, c) - weight_of(i) * as_sample<Scalar>(sum);
-    block(row, c) = this->scale[i] * error;
-    for (int j = 0; j < M; ++j) own[j] += gain[j] * error;
-  };
-  if (block.cols() == 1) {
-    // Held in registers, the states do not wait on memory at every sample.
-    States<M> own = states[0];
-    for (Index row = 0; row < block.rows(); ++row) advance(row, 0, own);
-    states[0] = own;
-    return;
+    const double weight = weight_of(i), scale = this->scale[i];
+    for (int c = 0; c < Columns; ++c) {
+      Complex sum = 0;
+      for (int j = 0; j < M; ++j) sum += own[c][j] *= turn[j];
+      const Scalar error = block(row, c) - weight * as_sample<Scalar>(sum);
+      block(row, c) = scale * error;
+      for (int j = 0; j < M; ++j) own[c][j] += gain[j] * error;
+    }
   }
-  for (Index row = 0; row < block.rows(); ++row) {
-    for (Index c = 0; c < block.cols(); ++c) advance(row, c, states[c]);
-  }
+  std::copy_n(own.begin(), Columns, reinterpret_cast<States<M>*>(state));
 }
 
 template <typename Scalar>
 void Resonator<Scalar>::whiten(Index first, Eigen::Ref<Mat<Scalar>> block,
                                Mat<Scalar>& state) const {
-  peak.is_steep ? run<kSteep>(first, block, state) : run<1>(first, block, state);
+  if (state.size() == 0) state.setZero(2 * turns_.rows() / kParts<Scalar>, block.cols());
+  // Each sample waits on the one before, so a few columns go side by side.
+  constexpr int kTogether = 4;
+  Index c = 0;
+  for (; !peak.is_steep && c + kTogether <= block.cols(); c += kTogether)
+    run<1, kTogether>(first, block.middleCols(c, kTogether), &state(0, c));
+  for (; c < block.cols(); ++c) {
+    peak.is_steep ? run<kSteep, 1>(first, block.col(c), &state(0, c))
+                  : run<1, 1>(first, block.col(c), &state(0, c));
+  }
 }
 
 template <typename Scalar>

@@ -30,8 +30,8 @@ class Resonator final : public Stage<Scalar> {
 
   template <int M>
   void set_gains(const Sampling& sampling);
-  template <int M>
-  void run(Index first, Eigen::Ref<Mat<Scalar>> block, Mat<Scalar>& state) const;
+  template <int M, int Columns>
+  void run(Index first, Eigen::Ref<Mat<Scalar>> block, Scalar* state) const;
   double weight_of(Index i) const { return weight_.size() ? weight_[i] : 1; }
 
   // At each sample the oscillators turn, their sum is seen, and they take a gain of the error. A

@@ -60,6 +60,7 @@ Sampling::Sampling(Index n_given, Indices used, const Times& times)
     : n_given(n_given), size(used.empty() ? n_given : length(used)), source(std::move(used)) {
   if (times.sigma.size()) {
     const Array logs = select<double>(times.sigma).array().log();
+    stated = std::exp(logs.mean());
     if (logs.maxCoeff() > logs.minCoeff()) weight = (logs.mean() - logs).exp();
   }
   double last = size - 1;

@@ -70,6 +70,11 @@ struct Sampling {
     return values;
   }
 
+  // The sum of the squares of some weights, which are ones if there are none.
+  double total(const Array& weights) const {
+    return weights.size() ? weights.square().sum() : size;
+  }
+
   Index n_given, size;
   Indices source;
   Array u;           // empty if no times were given and no sample is missing
@@ -78,6 +83,7 @@ struct Sampling {
   Indices history;   // samples that lead up to each without a gap; empty like `position`
   Indices group;     // empty if there is one
   Index n_groups = 1;
+  double stated = 0;  // the geometric mean of sigma, if that was given
   Matrix nuisance;
   double steps = 0;  // in the span, if most samples are one step apart and none closer; else 0
   Index cells = 0;   // of the grid, from the first sample to the last; 0 if there is none

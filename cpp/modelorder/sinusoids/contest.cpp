@@ -10,8 +10,11 @@ namespace {
 constexpr double kEdge = 2;
 // A peak of the noise may hide a line if it is this high over the background.
 constexpr double kHiding = 4;
+// A shape of more terms than this is no copy of a few tones.
+constexpr double kFewTerms = 24;
 constexpr double kTouching = 1.5;  // bins
-// In a large model, so many clusters are tried as resonances.
+// In a costly model, so many of the strongest clusters are tried in every way, and so many more as
+// resonances.
 constexpr Index kMostInLarge = 4;
 
 constexpr Step kShapes{"sinusoids.shapes"};
@@ -68,8 +71,10 @@ std::vector<Band> narrow_things(const Fitter<Scalar>& fitter, const Fit<Scalar>&
   std::vector<Band> bands, broad;
   for (const Tone& tone : fit.model.tones) {
     if (tone.pinned) continue;
-    // A shape's terms spread the line by about half a bin each.
-    const double spread = tone.shape ? tone.shape->freedom / 4 + 2 * tone.shape->n_switches() : 0;
+    // A shape spreads the line by its sweep, and by about half a bin for each of its terms.
+    const auto& shape = tone.shape;
+    const double spread =
+        shape ? std::max(3 * shape->bandwidth, shape->freedom / 4) + 2 * shape->n_switches() : 0;
     const auto band = [&](double decay) {
       const double half = link / 2 * (1 + (std::max(decay, 0.0) + spread) / 2);
       return Band{tone.frequency() - half, tone.frequency() + half, snr_of(tone, variance)};
@@ -142,7 +147,7 @@ class Contest {
   }
 
   // Those that promise to come within so many nats.
-  Tones shapes(double reach) const {
+  std::vector<Tones> shapes(double reach) const {
     const Domain& domain = fitter_.domain;
     const bool at_edge =
         !kIsComplex<Scalar> &&
@@ -155,44 +160,54 @@ class Contest {
     const double variance = fitter_.variance(*fit_);
     const double penalties = fitter_.score.penalties(fit_->model, variance)(members).sum() +
                              separation_penalty(domain, own.tones);
-    Tones tones;
+    std::vector<Tones> lines;
     for (Proposal& proposal :
          shaped_lines<Scalar>(fitter_, {own, fit_->residual, band_.centre(), band_.half_width(),
                                         is_in_lags_ ? kNan : variance})) {
-      if (proposal.rise == kInfinity) continue;
-      double rise = proposal.rise +
-                    fitter_.score.penalty(own, proposal.tone, proposal.tone.shape->snr) - penalties;
-      if (band_.has_resonance) rise = std::min(rise, 0.0);
-      proposal.tone.z = domain.confine(proposal.tone.z);
-      if (rise < reach) tones.push_back(proposal.tone);
+      double rise = proposal.rise - penalties;
+      for (Tone& tone : proposal.tones) {
+        tone.z = domain.confine(tone.z);
+        rise += fitter_.score.penalty(own, tone, tone.shape->snr);
+      }
+      // What pieces leave is not known, and nor is what the noise gains by losing its peak.
+      const bool is_vague = band_.has_resonance || proposal.tones[0].shape->terms.size() == 1;
+      const bool is_strong = band_.snr > 3 * fitter_.score.usual_snr() * length(proposal.tones);
+      if (is_vague ? is_strong && !is_same(proposal.tones) : rise < reach)
+        lines.push_back(std::move(proposal.tones));
     }
-    return tones;
+    return lines;
   }
 
-  FitPtr<Scalar> as_shaped(const Tone& tone) const {
+  Model<Scalar> replaced_by(const Tones& line) const {
     Model<Scalar> model = fit_->model.without(members);
+    model.tones.insert(model.tones.end(), line.begin(), line.end());
+    return model;
+  }
+
+  FitPtr<Scalar> as_shaped(const Tones& line) const {
+    Model<Scalar> model = replaced_by(line);
     // The lags give up their peak once the line is gone, and are needed meanwhile.
     model.noise.resonators = bare_.resonators;
-    model.tones.push_back(tone);
+    const Index kept = fit_->order() - length(members);
     FitPtr<Scalar> other = fitter_.fit(std::move(model), Renoise::kParameters);
     // The slice of what it leaves, in the noise that is left, corrects it.
-    for (double gain = kInfinity; other->score < fit_->score + gain && other->order();) {
-      const FitPtr<Scalar> before = other;
+    for (double hope = kInfinity; other->score < fit_->score + hope;) {
+      const double before = other->score;
       Contest again(fitter_, other, {band_.low, band_.high, band_.snr});
-      again.members = {other->order() - 1};
-      for (const Tone& next : again.shapes(-1)) {
-        model = before->model;
-        model.tones.back() = next;
-        other = better(other, fitter_.fit(std::move(model), Renoise::kParameters));
-      }
-      gain = 3 * (before->score - other->score) + kWithinReach;
-      if (other->score > before->score - 2) break;
+      again.members.resize(other->order() - kept);
+      std::iota(again.members.begin(), again.members.end(), kept);
+      for (const Tones& next : again.shapes(-1))
+        other = better(other, fitter_.fit(again.replaced_by(next), Renoise::kParameters));
+      hope = 3 * (before - other->score) + kWithinReach;
+      if (other->score > before - 2 - other->model.tones.back().shape->freedom / 10) break;
     }
     return pruned(other);
   }
 
   FitPtr<Scalar> as_resonance() const {
-    if (members.empty() || !fitter_.context.takes(kResonances) ||
+    // Several resonators may be a poor copy of one.
+    const Index n_peaks = length(fit_->model.noise.resonators) - length(bare_.resonators);
+    if ((members.empty() && (is_in_lags_ || n_peaks < 2)) || !fitter_.context.takes(kResonances) ||
         fitter_.options.noise == NoiseChoice::kWhite)
       return nullptr;
     if (is_in_lags_) return pruned(fitter_.fit(fit_->model.without(members), Renoise::kParameters));
@@ -220,7 +235,8 @@ class Contest {
   }
 
   FitPtr<Scalar> as_tones() const {
-    const bool is_shaped = length(members) == 1 && fit_->model.tones[members[0]].shape;
+    const bool is_shaped = length(members) == 1 && fit_->model.tones[members[0]].shape &&
+                           fit_->model.tones[members[0]].shape->freedom < kFewTerms;
     if (is_in_lags_ || !(band_.has_resonance || is_shaped)) return nullptr;
     Model<Scalar> model = is_shaped ? fit_->model.without(members) : fit_->model;
     model.noise = bare_;
@@ -233,6 +249,15 @@ class Contest {
   Indices members;
 
  private:
+  // Whether these pieces are the members over again.
+  bool is_same(const Tones& line) const {
+    const auto switches_alike = [&](const Tone& tone, Index j) {
+      const auto& own = fit_->model.tones[j].shape;
+      return own && own->n_switches() && own->on == tone.shape->on && own->off == tone.shape->off;
+    };
+    return std::equal(line.begin(), line.end(), members.begin(), members.end(), switches_alike);
+  }
+
   FitPtr<Scalar> pruned(const FitPtr<Scalar>& other) const {
     return other->score < fit_->score + 2 * kWithinReach
                ? prune(fitter_, other, Renoise::kParameters)
@@ -250,12 +275,15 @@ class Contest {
 
 template <typename Scalar>
 FitPtr<Scalar> contest(Fitter<Scalar>& fitter, FitPtr<Scalar> fit, double link) {
-  // In a large model the shapes that promise to win are fitted together, at the end.
   const bool is_costly = fitter.is_costly(fit->model);
-  Indices replaced;
-  Tones shaped;
+  // Shapes that are tried together at the end: those that promise to win in a costly model, and
+  // those that lost in another, since each makes the next more likely.
+  std::vector<std::pair<Band, Tones>> together;
   std::vector<Band> left;
-  for (const Band& band : narrow_things(fitter, *fit, link)) {
+  const std::vector<Band> bands = narrow_things(fitter, *fit, link);
+  const double top_snr = bands.empty() ? 0 : bands[0].snr;
+  Index n_full = 0;
+  for (const Band& band : bands) {
     if (fitter.is_spent()) break;
     const Contest<Scalar> rivals(fitter, fit, band);
     const Indices& members = rivals.members;
@@ -265,26 +293,41 @@ FitPtr<Scalar> contest(Fitter<Scalar>& fitter, FitPtr<Scalar> fit, double link) 
       if (link > 1 && !is_costly && length(members) == 1 && fit->model.noise.is_coloured() &&
           fitter.margins(*fit)[members[0]] < kWithinReach / 2)
         fit = better(fit, rivals.as_resonance());
-      continue;
-    }
-    if (is_costly) {
-      const Tones tones = band.has_resonance ? Tones() : rivals.shapes(-1);
-      if (tones.empty() && link > 1 && length(members) > 3 && length(left) < kMostInLarge)
+    } else if (is_costly && (length(members) < 3 || band.snr < top_snr / 10 ||
+                             fitter.is_large(fit->model) || n_full++ >= kMostInLarge)) {
+      const std::vector<Tones> lines =
+          band.has_resonance ? std::vector<Tones>() : rivals.shapes(-1);
+      if (!lines.empty() && lines[0][0].shape->terms.size() > 1) {
+        together.emplace_back(band, lines[0]);
+      } else if (link > 1 && length(members) > 3 && length(left) < kMostInLarge) {
         left.push_back(band);
-      if (tones.empty()) continue;
-      shaped.push_back(tones.back());
-      replaced.insert(replaced.end(), members.begin(), members.end());
-      continue;
+      }
+    } else {
+      const FitPtr<Scalar> before = fit;
+      Tones nearest;
+      double least = before->score + kWithinReach / 2;
+      for (const Contest<Scalar>& part : rivals.parts()) {
+        for (const Tones& line : part.shapes(length(part.members) == 1 ? -1 : kWithinReach)) {
+          const FitPtr<Scalar> other = part.as_shaped(line);
+          if (other->score < least && part.members == members) least = other->score, nearest = line;
+          fit = better(fit, other);
+        }
+      }
+      if (link > 1 && fit->score > before->score - kWithinReach)
+        fit = better(better(fit, rivals.as_resonance()), rivals.as_tones());
+      if (fit == before && !nearest.empty() && !is_shaped) together.emplace_back(band, nearest);
     }
-    for (const Contest<Scalar>& part : rivals.parts()) {
-      for (const Tone& tone : part.shapes(length(part.members) == 1 ? 1 : kWithinReach))
-        fit = better(fit, part.as_shaped(tone));
-    }
-    if (link > 1) fit = better(better(fit, rivals.as_resonance()), rivals.as_tones());
   }
-  if (!shaped.empty()) {
+  if (length(together) > !is_costly) {
+    Indices replaced;
+    Tones lines;
+    for (const auto& [band, line] : together) {
+      const Indices members = Contest<Scalar>(fitter, fit, band).members;
+      replaced.insert(replaced.end(), members.begin(), members.end());
+      lines.insert(lines.end(), line.begin(), line.end());
+    }
     Model<Scalar> model = fit->model.without(replaced);
-    model.tones.insert(model.tones.end(), shaped.begin(), shaped.end());
+    model.tones.insert(model.tones.end(), lines.begin(), lines.end());
     fit = better(fit, fitter.fit(std::move(model), Renoise::kNothing));
   }
   for (const Band& band : left) {
@@ -298,24 +341,14 @@ FitPtr<Scalar> with_shapes(Fitter<Scalar>& fitter, FitPtr<Scalar> fit, Index mos
   for (const Band& band : narrow_things(fitter, *fit, 3)) {
     if (most-- == 0 || fitter.is_spent()) break;
     const Contest<Scalar> rivals(fitter, fit, band);
-    const Model<Scalar> rest = fit->model.without(rivals.members);
-    for (const Tone& tone : rivals.members.empty() ? Tones() : rivals.shapes(0)) {
-      Model<Scalar> model = rest;
-      model.tones.push_back(tone);
-      fit = better(fit, fitter.fit(std::move(model), Renoise::kLevels));
-    }
+    if (rivals.members.empty()) continue;
+    for (const Tones& line : rivals.shapes(0))
+      fit = better(fit, fitter.fit(rivals.replaced_by(line), Renoise::kLevels));
   }
   return fit;
 }
 
-template <typename Scalar>
-Index strongest_cluster(Fitter<Scalar>& fitter, const FitPtr<Scalar>& fit) {
-  const std::vector<Band> bands = narrow_things(fitter, *fit, 3);
-  return bands.empty() ? 0 : length(Contest<Scalar>(fitter, fit, bands[0]).members);
-}
-
 MODELORDER_REAL_AND_COMPLEX(contest);
 MODELORDER_REAL_AND_COMPLEX(with_shapes);
-MODELORDER_REAL_AND_COMPLEX(strongest_cluster);
 
 }  // namespace modelorder::sinusoids

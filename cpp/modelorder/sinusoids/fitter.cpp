@@ -45,7 +45,7 @@ Record<Scalar> make_record(const Sampling& sampling, VecRef<Scalar> y, const Opt
   Record<Scalar> record(sampling, y, options.max_degree >= 0 ? 0 : -1, options.precision);
   // The values were rounded, and so were the phases behind them, which grow with the record.
   const double of_phases = std::max(1e-12, 32 * kEpsilon * top) * unit_for(largest_part(record.y));
-  const double weights = sampling.weight.size() ? sampling.weight.square().sum() : sampling.size;
+  const double weights = sampling.total(sampling.weight);
   record.floor = std::max(sampling.size * abs2(2 * record.rounding), weights * abs2(of_phases));
   return record;
 }
@@ -71,6 +71,33 @@ Domain make_domain(const Sampling& sampling, const Options& options, bool is_com
   return domain;
 }
 
+// A free tone beside a known frequency that has no other is that line, a little off its nominal
+// value. The difference becomes its shape. True if there was one.
+template <typename Scalar>
+bool name_near_known(Model<Scalar>& model, const Vector& known) {
+  bool is_named = false;
+  for (Tone& tone : model.tones) {
+    Index j;
+    if (tone.known >= 0 || tone.shape ||
+        (known.array() - tone.frequency()).abs().minCoeff(&j) > kUnlisted)
+      continue;
+    if (std::any_of(model.tones.begin(), model.tones.end(),
+                    [&](const Tone& other) { return other.known == j; }))
+      continue;
+    const Complex turned(0, 2 * kPi * (tone.frequency() - known[j]));
+    // About mid-record, where the tone's own phase is then the line's.
+    Shape shape{Vec<Complex>{{-turned / 2.0, turned}}};
+    shape.freedom = 1;
+    shape.depth = 0;
+    tone.amplitude *= std::exp(turned * (0.5 - model.onset));
+    tone.z.real(known[j]);
+    tone.known = j;
+    tone.shape = std::make_shared<Shape>(std::move(shape));
+    is_named = true;
+  }
+  return is_named;
+}
+
 }  // namespace
 
 template <typename Scalar>
@@ -90,7 +117,7 @@ Fitter<Scalar>::Fitter(Context& context, VecRef<Scalar> y, const Times& times,
   const double rss = sampling.nuisance.size()
                          ? refine(context, record, domain, empty_model(), kRanking).rss
                          : sampling.weighted(record.y).squaredNorm();
-  score.spread = rss / (sampling.weight.size() ? sampling.weight.square().sum() : sampling.size);
+  score.spread = rss / sampling.total(sampling.weight);
 }
 
 template <typename Scalar>
@@ -108,7 +135,9 @@ double Fitter<Scalar>::step_work(const Model<Scalar>& model) const {
   const double sums = model.is_plain()
                           ? n * (filtering + kTabled * k) + 8 * k * k * (100 + filtering)
                           : n * k * (8 * k + kDirect + 4 * filtering);
-  return sums + 10 * k * k * k;
+  double terms = 0;
+  for (const Tone& tone : model.tones) terms += tone.shape ? tone.shape->terms.size() : 0;
+  return sums + 4 * sampling.size * terms + 10 * k * k * k;
 }
 
 template <typename Scalar>
@@ -123,7 +152,7 @@ bool Fitter<Scalar>::is_large(const Model<Scalar>& model) const {
 
 template <typename Scalar>
 bool Fitter<Scalar>::is_costly(const Model<Scalar>& model) const {
-  return model.order() >= kFewestLarge && step_work(model) > kLargeStep / 2;
+  return model.order() >= kFewestLarge / 2 && step_work(model) > kLargeStep / 2;
 }
 
 template <typename Scalar>
@@ -209,6 +238,9 @@ FitPtr<Scalar> Fitter<Scalar>::fit(Model<Scalar> model, Renoise renoise, Effort 
     std::iota(fit->members.begin(), fit->members.end(), 0);
     fit->residual = residual(context, record.y, fit->model);
   }
+  if (!published && options.known.size() &&
+      name_near_known(fit->model, options.known * sampling.span))
+    return this->fit(fit->model, renoise, effort);
   // The residual itself is scored: the normal equations can claim more than it shows.
   const Noise<Scalar>& noise = fit->model.noise;
   fit->rss = std::max(noise.is_identity() ? fit->residual.squaredNorm()
@@ -267,7 +299,10 @@ FitPtr<Scalar> Fitter<Scalar>::renoised(FitPtr<Scalar> fit, Renoise renoise, Eff
   // A new noise model changes the fit only if it is better by about this many nats, or more
   // in a model of many tones.
   constexpr double kNoiseMoved = 0.5;
-  for (int round = 0; round < 3 - 2 * is_costly(fit->model); ++round) {
+  const bool revises = renoise == Renoise::kStages;
+  if (revises && fit == revised_) return fit;
+  const int rounds = is_costly(fit->model) ? 1 : 3;
+  for (int round = 0; round < rounds; ++round) {
     auto [noise, gain] = other_noise(*fit, renoise);
     if (!(gain > kNoiseMoved * std::max(1.0, fit->order() / 4.0))) break;
     Model<Scalar> model = fit->model;
@@ -277,6 +312,7 @@ FitPtr<Scalar> Fitter<Scalar>::renoised(FitPtr<Scalar> fit, Renoise renoise, Eff
     fit = next;
     renoise = std::min(renoise, Renoise::kParameters);
   }
+  if (revises) revised_ = fit;
   return fit;
 }
 
@@ -328,10 +364,9 @@ Array Fitter<Scalar>::margins(const Fit<Scalar>& fit) const {
   return values;
 }
 
-double strength(const Tone& tone) {
-  const double fading = 4 * kPi * tone.decay();
-  const double duty =
-      tone.shape ? std::min(tone.shape->off, 1.0) - std::max(tone.shape->on, 0.0) : 1;
+double strength(const Tone& tone, double onset) {
+  const double fading = 4 * kPi * tone.decay() * (1 - onset);
+  const double duty = tone.shape ? tone.shape->duration() : 1;
   return std::abs(tone.amplitude) * std::sqrt(fading ? -std::expm1(-fading) / fading : duty);
 }
 
@@ -340,14 +375,25 @@ Indices Fitter<Scalar>::counted(const Model<Scalar>& model, double faintest) con
   Array strengths(model.order());
   Indices inside;
   for (Index j = 0; j < model.order(); ++j) {
-    strengths[j] = strength(model.tones[j]);
+    strengths[j] = strength(model.tones[j], model.onset);
     if (in_band(model.tones[j])) inside.push_back(j);
   }
   std::stable_sort(inside.begin(), inside.end(),
                    [&](Index a, Index b) { return strengths[a] > strengths[b]; });
   while (!inside.empty() && strengths[inside.back()] < faintest * strengths[inside[0]])
     inside.pop_back();
-  return inside;
+  // Pieces of one frequency are one line, which its strongest piece stands for.
+  Indices lines;
+  for (const Index j : inside) {
+    const Tone& tone = model.tones[j];
+    const auto is_same = [&](Index other) {
+      const Tone& piece = model.tones[other];
+      return take_turns(tone, piece) &&
+             std::abs(domain.gap(tone.z, piece.z)) * tone.shape->duration() < 0.5;
+    };
+    if (!tone.shape || std::none_of(lines.begin(), lines.end(), is_same)) lines.push_back(j);
+  }
+  return lines;
 }
 
 template <typename Scalar>

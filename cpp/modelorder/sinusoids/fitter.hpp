@@ -77,7 +77,8 @@ class Fitter {
   // harmonics without end.
   bool is_spent() const;
   Index per_tone() const { return parameters_per_tone(options.known.size(), options.damped); }
-  bool has_aliases() const { return scanner.highest_sidelobe > 0.5; }
+  // In a short record, noise adds to a sidelobe much of what it lacks.
+  bool has_aliases() const { return scanner.highest_sidelobe > (sampling.size < 200 ? 0.35 : 0.5); }
 
   double frequency_of(const Tone& tone) const;
   // With known frequencies, other lines are fitted so that they hide nothing, but are not in band.
@@ -110,9 +111,10 @@ class Fitter {
   double step_work(const Model<Scalar>& model) const;
 
   double work_ = 0;
+  FitPtr<Scalar> revised_;  // the last fit whose stages were chosen
 };
 
-// Its rms amplitude over the record.
-double strength(const Tone& tone);
+// Its rms amplitude from the onset on.
+double strength(const Tone& tone, double onset = 0);
 
 }  // namespace modelorder::sinusoids

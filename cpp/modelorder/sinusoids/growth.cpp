@@ -9,8 +9,8 @@ namespace {
 constexpr double kClearOfLeakage = 2;
 // Peaks' heights give the energy that they leave to about this share of the whole.
 constexpr double kLeastLeft = 0.05;
-// In a comb, a peak's height leaves out what leaks to and from its neighbours.
-constexpr double kCombLeakage = 1.15;
+// A comb's peaks are at least this share of its highest.
+constexpr double kLevel = 1.0 / 3;
 // Real numbers. In a record this short every tone is much of the noise to the others.
 constexpr double kShort = 48;
 // Nats. A round that gains less has only converged a little further.
@@ -19,11 +19,14 @@ constexpr double kProgress = 0.2;
 constexpr double kShortfall = 3;
 // The same for a tone that just beats its penalty, when coloured noise is refitted without it.
 constexpr double kNoiseRelief = 6;
+constexpr Index kOneByOne = 24;
 // Lines this far below the dynamic range, in amplitude, leak too little to be worth fitting.
 constexpr double kBelowRange = 0.1;
 
 constexpr Step kTransient{"sinusoids.transient"};
 constexpr Step kCombs{"sinusoids.combs"};
+
+enum class Verdict { kTake, kPass, kEnd };
 
 template <typename Scalar>
 Index room_in(const Fitter<Scalar>& fitter, const Model<Scalar>& model) {
@@ -35,56 +38,89 @@ Index room_in(const Fitter<Scalar>& fitter, const Model<Scalar>& model) {
                            fitter.n_real / 4 - model.order()});
 }
 
-// The peaks to add together, highest first. They are as many as promise the lowest score, which
-// among many equal tones falls only once most are in.
+// The power that the higher peaks could leak to this one.
 template <typename Scalar>
-std::vector<Peak> next_peaks(Fitter<Scalar>& fitter, const Fit<Scalar>& fit, bool is_white) {
+double leaked_to(const Fitter<Scalar>& fitter, const Peak& peak, const std::vector<Peak>& higher) {
+  double most = 0;
+  for (const Peak& other : higher) {
+    const bool are_known = peak.tone.known >= 0 && other.tone.known >= 0;
+    if (are_known && std::abs(peak.tone.z - other.tone.z) > 1) continue;
+    most = std::max(most, fitter.scanner.leakage(other.tone.z, peak.tone.z) * other.gain);
+  }
+  return most;
+}
+
+// The peaks that are worth a place in the model, highest first: none is another's sidelobe.
+template <typename Scalar, typename Wanted>
+std::vector<Peak> distinct_peaks(Fitter<Scalar>& fitter, const Fit<Scalar>& fit,
+                                 const Wanted& wanted) {
   const Model<Scalar>& model = fit.model;
-  const Score<Scalar>& score = fitter.score;
-  const Index room = room_in(fitter, model);
   const Indices counted = fitter.counted(model, 0);
   const double faintest =
-      counted.empty() ? 0
-                      : kBelowRange * fitter.options.faintest * strength(model.tones[counted[0]]);
-  const double energy = fitter.n_real / 2 * abs2(faintest) * (fitter.sampling.weight.size() == 0);
-  // With more bins than samples, the peaks share their energy.
-  const double of_comb =
-      kCombLeakage * std::min(1.0, fitter.sampling.size / (2 * fitter.domain.top));
+      counted.empty() || fitter.sampling.weight.size()
+          ? 0
+          : kBelowRange * fitter.options.faintest * strength(model.tones[counted[0]]);
+  const Index room = room_in(fitter, model);
   std::vector<Peak> peaks;
-  Index blunt = std::max<Index>(4, model.order()), count = 0;
-  double left = fit.rss, least = kShortfall, gains = 0;
   for (const Peak& peak : fitter.scan(fit).peaks) {
     if (length(peaks) >= room) break;
-    if (faintest && peak.gain < energy * model.noise.response(peak.tone.frequency())) continue;
-    double leaked = 0;
-    for (const Peak& higher : peaks) {
-      const bool are_known = peak.tone.known >= 0 && higher.tone.known >= 0;
-      if (are_known && std::abs(peak.tone.z - higher.tone.z) > 1) continue;
-      leaked = std::max(leaked, fitter.scanner.leakage(higher.tone.z, peak.tone.z) * higher.gain);
-    }
-    if (peak.gain < abs2(kClearOfLeakage) * leaked) continue;
-    // Noise gives a few peaks of any height, but a comb's are level, and are most of the record.
-    const double snr = peak.gain / (2 * score.variance(model, left));
-    const bool is_comb =
-        !peaks.empty() && is_white && peak.gain > peaks[0].gain / 3 && fitter.context.takes(kCombs);
-    const bool pays = snr > score.penalty(model, peak.tone, snr);
-    if (!peaks.empty() && !pays && !is_comb) break;
-    if (!is_comb &&
-        snr * abs2(1 - std::sqrt(leaked / peak.gain)) < score.penalty(model, peak.tone, snr) &&
-        leaked)
+    if (faintest && peak.gain < fitter.n_real / 2 * abs2(faintest) *
+                                    model.noise.response(peak.tone.frequency()))
       continue;
-    if (pays && !peak.is_sharp && !is_comb && blunt-- <= 0) continue;
-    peaks.push_back(peak);
-    left = std::max(left - (is_comb ? of_comb : 1) * peak.gain, kLeastLeft * fit.rss);
-    const double k = length(peaks);
-    gains += std::log(peak.gain);
-    const double typical = std::exp(gains / k) / (2 * score.variance(model, left));
-    const double change = k * score.penalty(model, peak.tone, typical) -
-                          (is_comb ? log_gamma(k + 1) + k : 0) - score.rise(model, left, fit.rss);
-    if (change < least || (pays && count + 1 == length(peaks)))
-      std::tie(least, count) = std::pair(std::min(change, least), length(peaks));
+    const double leaked = leaked_to(fitter, peak, peaks);
+    if (peak.gain < abs2(kClearOfLeakage) * leaked) continue;
+    const Verdict verdict = wanted(peak, leaked);
+    if (verdict == Verdict::kEnd) break;
+    if (verdict == Verdict::kTake) peaks.push_back(peak);
   }
-  peaks.resize(std::max<Index>(count, is_white && fitter.n_real <= kShort && !peaks.empty()));
+  return peaks;
+}
+
+// The peaks that each promise to beat their penalty, or else the highest if it comes near.
+template <typename Scalar>
+std::vector<Peak> clear_peaks(Fitter<Scalar>& fitter, const Fit<Scalar>& fit, double shortfall) {
+  const Score<Scalar>& score = fitter.score;
+  // Coloured noise has blunt peaks without end, so their number only doubles in a round.
+  Index blunt = std::max<Index>(4, fit.order());
+  double left = fit.rss;
+  return distinct_peaks(fitter, fit, [&](const Peak& peak, double leaked) {
+    const double rest = std::max(left - peak.gain, kLeastLeft * fit.rss);
+    const double snr = peak.gain / (2 * score.variance(fit.model, rest));
+    const double penalty = score.penalty(fit.model, peak.tone, snr);
+    if (score.rise(fit.model, rest, left) < penalty - (left == fit.rss ? shortfall : 0) &&
+        snr < 4 * penalty)
+      return Verdict::kEnd;
+    if (leaked && snr * abs2(1 - std::sqrt(leaked / peak.gain)) < penalty) return Verdict::kPass;
+    if (!peak.is_sharp && blunt-- <= 0) return Verdict::kPass;
+    left = rest;
+    return Verdict::kTake;
+  });
+}
+
+// Among many equal tones the score falls only once most are in. These are the level peaks that
+// promise to lower it most, if that is by over `nats`.
+template <typename Scalar>
+std::vector<Peak> comb_peaks(Fitter<Scalar>& fitter, const Fit<Scalar>& fit, double nats) {
+  if (!fitter.context.takes(kCombs)) return {};
+  const Score<Scalar>& score = fitter.score;
+  // With more bins than samples, the peaks share their energy.
+  const double share = kCombLeakage * std::min(1.0, fitter.sampling.size / (2 * fitter.domain.top));
+  double left = fit.rss, logs = 0, least = -nats;
+  Index k = 0, count = 0;
+  std::vector<Peak> peaks = distinct_peaks(fitter, fit, [&](const Peak& peak, double) {
+    if (peak.gain < kLevel * fitter.scan(fit).peaks[0].gain) return Verdict::kEnd;
+    left = std::max(left - share * peak.gain, kLeastLeft * fit.rss);
+    logs += std::log(peak.gain);
+    const double typical = std::exp(logs / ++k) / (2 * score.variance(fit.model, left));
+    // Their likeness takes about ln k! + k off their penalties.
+    const double change = k * (score.penalty(fit.model, peak.tone, typical) - (k > 1)) -
+                          log_gamma(k + 1) - score.rise(fit.model, left, fit.rss);
+    // Once nothing seems to be left, the rest of the level peaks belong too.
+    if (change < least || (count == k - 1 && count && left == kLeastLeft * fit.rss))
+      least = std::min(least, change), count = k;
+    return Verdict::kTake;
+  });
+  peaks.resize(count);
   return peaks;
 }
 
@@ -106,6 +142,35 @@ FitPtr<Scalar> with_more_trend(Fitter<Scalar>& fitter, const Fit<Scalar>& fit, R
   return fitter.fit(std::move(model), renoise);
 }
 
+// The fit with the peaks that promise most; null if none promises anything.
+template <typename Scalar>
+FitPtr<Scalar> with_peaks(Fitter<Scalar>& fitter, const Fit<Scalar>& fit, Renoise renoise,
+                          const WhitePath<Scalar>* path) {
+  const auto adding = [&](const std::vector<Peak>& peaks) {
+    Model<Scalar> model = fit.model;
+    for (const Peak& peak : peaks) model.tones.push_back(peak.tone);
+    return fitter.fit(std::move(model), renoise);
+  };
+  const std::vector<Peak> clear =
+      clear_peaks(fitter, fit, path && fitter.n_real <= kShort ? kInfinity : kShortfall);
+  // Under strong aliases, a peak's height says little until all the higher ones are fitted.
+  const bool is_cheap =
+      fit.order() < kOneByOne && fitter.sampling.size * fit.order() < kOneByOne * 2000;
+  if (fitter.has_aliases() && is_cheap)
+    return clear.empty() ? nullptr
+                         : fitter.add_best(fit.model, fitter.scan(fit).peaks, renoise, kRanking);
+  FitPtr<Scalar> comb;
+  if (path) {
+    const double to_beat = std::max(fit.score - path->coloured_score, 0.0) - kShortfall;
+    const std::vector<Peak> level = comb_peaks(fitter, fit, to_beat);
+    if (length(level) > length(clear) + 1) comb = adding(level);
+  }
+  if (clear.empty() || (comb && comb->score < fit.score)) return comb;
+  const FitPtr<Scalar> few = adding(clear);
+  // A comb may pay only in the next round, unless these do now.
+  return comb && few->score > fit.score - kWithinReach ? comb : few;
+}
+
 // Tones that die as fast as any may are tried as a transient in the noise.
 template <typename Scalar>
 FitPtr<Scalar> with_transient(Fitter<Scalar>& fitter, FitPtr<Scalar> fit, Renoise renoise) {
@@ -123,7 +188,7 @@ FitPtr<Scalar> with_transient(Fitter<Scalar>& fitter, FitPtr<Scalar> fit, Renois
 // Whether more lines in white noise could still beat the colour that the residual shows. Peaks of
 // that noise gain a fraction of their penalties.
 template <typename Scalar>
-bool keeps_up(Fitter<Scalar>& fitter, const Fit<Scalar>& fit, ColourStart<Scalar>& start) {
+bool keeps_up(Fitter<Scalar>& fitter, const Fit<Scalar>& fit, WhitePath<Scalar>& path) {
   if (fitter.options.noise == NoiseChoice::kWhite) return true;
   auto [noise, gain] = fitter.other_noise(fit, Renoise::kParameters);
   // Where white noise is barred, any colour gains without limit.
@@ -131,44 +196,38 @@ bool keeps_up(Fitter<Scalar>& fitter, const Fit<Scalar>& fit, ColourStart<Scalar
     gain = fit.model.noise.cost(fit.rss) -
            fitter.estimator(fit.residual, NoiseChoice::kEither).judged(noise).cost;
   const double coloured = fit.score - gain + fitter.score.ringing_penalty(noise);
-  if (noise.is_coloured() && coloured < start.score) {
-    start = {fit.model, coloured};
-    start.model.noise = std::move(noise);
+  if (noise.is_coloured() && coloured < path.coloured_score) {
+    path.coloured = fit.model;
+    path.coloured_score = coloured;
+    path.coloured.noise = std::move(noise);
   }
-  const Index added = fit.order() - start.model.order();
-  return added < (fitter.options.damped ? 24 : 8) || fit.score < start.score ||
-         coloured < start.score + 0.25 * added * (fitter.score.log_bins + 6);
+  const Index added = fit.order() - path.coloured.order();
+  return added < (fitter.options.damped ? 24 : 8) || fit.score < path.coloured_score ||
+         coloured < path.coloured_score + 0.25 * added * fitter.score.usual_snr();
 }
 
 }  // namespace
 
 template <typename Scalar>
 FitPtr<Scalar> grow(Fitter<Scalar>& fitter, FitPtr<Scalar> fit, Renoise renoise,
-                    ColourStart<Scalar>* start, Enough<Scalar> enough) {
+                    WhitePath<Scalar>* path, Enough<Scalar> enough) {
   FitPtr<Scalar> best = fit;
-  if (start) keeps_up(fitter, *fit, *start);
-  const bool is_short = start && fitter.n_real <= kShort;
+  if (path) keeps_up(fitter, *fit, *path);
+  const bool is_short = path && fitter.n_real <= kShort;
   for (Index failures = 0; failures < (is_short ? 3 : 2);) {
     if (fitter.is_exact(*fit) || fitter.is_spent()) break;
     // Once the colour has gone, this is the path that white noise took.
-    if (!start && renoise > Renoise::kLevels && !fit->model.noise.is_coloured() &&
+    if (!path && renoise > Renoise::kLevels && !fit->model.noise.is_coloured() && fitter.best &&
         !fitter.best->model.noise.is_coloured() && fit->score > fitter.best->score + kWithinReach)
       break;
     FitPtr<Scalar> next = failures ? nullptr : with_more_trend(fitter, *fit, renoise);
     if (!next || next->score > fit->score - 1) {
-      const std::vector<Peak> peaks = next_peaks(fitter, *fit, start != nullptr);
-      if (peaks.empty()) break;
-      if (length(peaks) == 1 && fitter.has_aliases() && !fitter.is_costly(fit->model)) {
-        next = fitter.add_best(fit->model, fitter.scan(*fit).peaks, renoise, kRanking);
-      } else {
-        Model<Scalar> model = fit->model;
-        for (const Peak& peak : peaks) model.tones.push_back(peak.tone);
-        next = fitter.fit(std::move(model), renoise);
-      }
+      next = with_peaks(fitter, *fit, renoise, path);
+      if (!next) break;
     }
     // Tones that are not yet fitted hide the others, so growth goes on from a step that did not
     // pay.
-    const double leading = std::min(best->score, start ? start->score : kInfinity);
+    const double leading = std::min(best->score, path ? path->coloured_score : kInfinity);
     fit = next = with_transient(fitter, next, renoise);
     if (next->score < leading + kWithinReach &&
         (next->score < best->score || next->order() > best->order() + 1))
@@ -183,7 +242,10 @@ FitPtr<Scalar> grow(Fitter<Scalar>& fitter, FitPtr<Scalar> fit, Renoise renoise,
       ++failures;
     }
     best = better(best, next);
-    if ((start && !keeps_up(fitter, *fit, *start)) || is_last || (enough && enough(best))) break;
+    if (path && fit->order() > best->order() && fit->score < best->score + kWithinReach)
+      path->fuller =
+          path->fuller && path->fuller->order() > best->order() ? better(path->fuller, fit) : fit;
+    if ((path && !keeps_up(fitter, *fit, *path)) || is_last || (enough && enough(best))) break;
   }
   return best;
 }
@@ -209,15 +271,17 @@ FitPtr<Scalar> prune(Fitter<Scalar>& fitter, FitPtr<Scalar> fit, Renoise renoise
                      [&](Index a, Index b) { return margins[a] < margins[b]; });
 
     // Several at once, but one of each pair of neighbours; then the likeliest alone.
-    std::vector<Indices> drops(2);
-    for (const Index j : order) {
-      for (const Index i : {0, 1}) {
+    const auto all_below = [&](double margin) {
+      Indices losers;
+      for (const Index j : order) {
         const auto is_beside = [&](Index other) { return near(j, other); };
-        if (margins[j] < i * reach && std::none_of(drops[i].begin(), drops[i].end(), is_beside))
-          drops[i].push_back(j);
+        if (margins[j] < margin && std::none_of(losers.begin(), losers.end(), is_beside))
+          losers.push_back(j);
       }
-    }
-    if (drops[1] == drops[0] || !is_relieved) drops.pop_back();
+      return losers;
+    };
+    std::vector<Indices> drops{all_below(0)};
+    if (is_relieved && all_below(reach) != drops[0]) drops.push_back(all_below(reach));
     for (Index i = 0, tried = 0; i < length(order) && tried < 2 && !is_costly; ++i) {
       const Index j = order[i];
       if (margins[j] > kCrowding * penalties[j]) break;

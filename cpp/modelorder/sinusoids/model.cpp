@@ -231,8 +231,9 @@ Vector correlate(Context& context, const Sampling& sampling, const Tones& tones,
   Run<double> real, imag;
   for (Index first = 0; first < x.size() && !rest.empty(); first += kRunLength) {
     context.checkpoint();
-    const auto u = sampling.u.segment(first, std::min(kRunLength, x.size() - first));
-    const Run<Scalar> both[] = {x.segment(first, u.size()), both[0] * sampling.centred(u)};
+    const Run<double> u = sampling.u.segment(first, std::min(kRunLength, x.size() - first));
+    const Run<Scalar> plain = x.segment(first, u.size());
+    const Run<Scalar> both[] = {plain, plain * sampling.centred(u)};
     for (const Index j : rest) {
       waveform(tones[j], onset, u, real, imag);
       for (const Index m : {0, 1})

@@ -16,8 +16,10 @@ struct Shape {
   // Nats by which the terms' prior lowers their evidence, and their effective number. Both were
   // found when the tone had this ratio of signal to noise.
   double penalty = 0, freedom = 0, snr = 1;
-  double depth = kInfinity;  // the rms of its logarithm, weighted by the line's power
+  // The rms of its logarithm, and of its rate of change in bins, weighted by the line's power.
+  double depth = kInfinity, bandwidth = 0;
 
+  double duration() const { return std::min(off, 1.0) - std::max(on, 0.0); }
   Index n_switches() const { return std::isfinite(on) + std::isfinite(off); }
   // A column for each of `count` terms.
   Matrix basis(Eigen::Ref<const Array> u, Index count) const;
@@ -38,6 +40,11 @@ struct Tone {
   Index n_parameters() const { return parameters_per_tone(known >= 0 || pinned, decays) - pinned; }
 };
 using Tones = std::vector<Tone>;
+
+// Whether one is switched off before the other is switched on.
+inline bool take_turns(const Tone& a, const Tone& b) {
+  return a.shape && b.shape && (a.shape->off <= b.shape->on || b.shape->off <= a.shape->on);
+}
 
 template <typename Scalar>
 struct Model {

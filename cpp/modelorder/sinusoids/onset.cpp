@@ -3,7 +3,7 @@
 namespace modelorder::sinusoids {
 namespace {
 
-// A sample is loud at this share of the largest excursion from the first, and a start is quiet if
+// A sample is loud at this share of the largest, and a start is quiet if
 // its rms is under the second share of that.
 constexpr double kLoud = 0.25, kQuiet = 0.06;
 // Samples over which the onset may move at once.
@@ -14,9 +14,9 @@ constexpr Step kOnset{"sinusoids.onset"};
 }  // namespace
 
 template <typename Scalar>
-double apparent_onset(const Fitter<Scalar>& fitter) {
+double apparent_onset(const Fitter<Scalar>& fitter, const Fit<Scalar>& empty) {
   if (!fitter.options.damped || !fitter.context.takes(kOnset)) return 0;
-  const Vec<Scalar>& y = fitter.record.y;
+  const Vec<Scalar> y = fitter.sampling.weighted(empty.residual);
   // Decays die to the level that the record had before them, which is about its mean.
   const Array power = y.array().abs2();
   const double highest = power.maxCoeff();
@@ -33,7 +33,7 @@ double apparent_onset(const Fitter<Scalar>& fitter) {
 template <typename Scalar>
 FitPtr<Scalar> with_best_onset(Fitter<Scalar>& fitter, FitPtr<Scalar> fit) {
   const Array& u = fitter.sampling.u;
-  for (FitPtr<Scalar> before; fit != before && fit->model.onset > 0;) {
+  for (FitPtr<Scalar> before; fit != before && fit->model.onset > 0 && !fitter.is_spent();) {
     before = fit;
     const auto started_at = [&](Index sample) {
       Model<Scalar> model = fit->model;
@@ -58,10 +58,10 @@ FitPtr<Scalar> with_best_onset(Fitter<Scalar>& fitter, FitPtr<Scalar> fit) {
     }
     // Two samples either way may be a matter of how the tones were fitted.
     Indices tried{now};
-    for (const Index sample : {best, now - 1, now + 1, first ? now : 0}) {
+    for (const Index sample : {best, now - 1, now + 1, Index(0)}) {
       if (sample > last || std::count(tried.begin(), tried.end(), sample)) continue;
       tried.push_back(sample);
-      fit = better(fit, fitter.fit(started_at(sample), Renoise::kParameters));
+      fit = better(fit, fitter.fit(started_at(sample), Renoise::kLevels));
     }
   }
   return fit;

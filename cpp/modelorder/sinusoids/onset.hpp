@@ -7,7 +7,7 @@ namespace modelorder::sinusoids {
 
 // The time of the first sample that is loud after a quiet start; zero if there is no such start.
 template <typename Scalar>
-double apparent_onset(const Fitter<Scalar>& fitter);
+double apparent_onset(const Fitter<Scalar>& fitter, const Fit<Scalar>& empty);
 
 // The better of the fit, and one whose onset lies where its tones best explain the samples.
 template <typename Scalar>

@@ -46,12 +46,10 @@ Lines outside_band(Context& context, VecRef<Scalar> y, const Times& times, Optio
 template <typename Scalar>
 bool may_regain(Fitter<Scalar>& fitter, const Fit<Scalar>& fit, double nats, double each,
                 Index most) {
-  // A peak's height leaves out what leaks to and from its neighbours.
-  constexpr double kLeakage = 1.15;
   const std::vector<Peak> peaks = peaks_in_band(fitter, fit);
   double left = fit.rss;
   for (Index j = 1; j <= std::min(length(peaks), most); ++j) {
-    left -= kLeakage * peaks[j - 1].gain;
+    left -= kCombLeakage * peaks[j - 1].gain;
     if (left <= 0 || fitter.n_real / 2 * std::log(fit.rss / left) > nats + j * each) return true;
   }
   return false;

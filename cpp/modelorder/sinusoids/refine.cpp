@@ -33,7 +33,8 @@ void visit_separation(const Domain& domain, const Tones& tones, const Visit& vis
   };
   for (Index i = 0; domain.separate && i < length(tones); ++i) {
     for (Index j = 0; j < i; ++j) {
-      if (tones[i].known < 0 || tones[j].known < 0) consider(i, j, tones[j].z);
+      const bool are_known = tones[i].known >= 0 && tones[j].known >= 0;
+      if (!are_known && !take_turns(tones[i], tones[j])) consider(i, j, tones[j].z);
     }
     if (tones[i].pinned || tones[i].known >= 0) continue;
     for (const double edge : domain.edges) consider(i, -1, edge);

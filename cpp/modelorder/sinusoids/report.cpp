@@ -47,17 +47,23 @@ void set_shares(const Fitter<Scalar>& fitter, const Fit<Scalar>& fit, Result& re
                    [](const Resonance& a, const Resonance& b) { return a.variance > b.variance; });
 }
 
-// The deviation that each group's level adds to the stated ones.
+// For each group, the deviation that the white noise has beyond the stated one; NaN if it is empty.
 template <typename Scalar>
 Vector scatter(const Fitter<Scalar>& fitter, const Fit<Scalar>& fit) {
-  const Noise<Scalar>& noise = fit.model.noise;
-  if (noise.levels.size() == 0) return {};
   const Sampling& sampling = fitter.sampling;
-  const double stated = sampling.weight.size() ? 1 / abs2(sampling.weight[0]) : 0;
-  const double first =
-      stated + std::exp(noise.levels[sampling.group.empty() ? 0 : sampling.group[0]]);
-  const double scale = kParts<Scalar> * fitter.variance(fit) / (abs2(noise.weight()[0]) * first);
-  return fitter.record.unit * (scale * noise.levels.array().exp()).sqrt();
+  const double unit = fitter.record.unit, stated = sampling.stated / unit;
+  const double variance = kParts<Scalar> * fit.rss / std::max(fitter.score.freedom(fit.model), 1.0);
+  const Array& weight = fit.model.noise.weight();
+  // The quietest samples show it best.
+  Array excess = Array::Zero(sampling.n_groups), counts = excess;
+  for (Index i = 0; i < (weight.size() || sampling.n_groups > 1 ? sampling.size : 1); ++i) {
+    const Index group = sampling.group.empty() ? 0 : sampling.group[i];
+    const double precision = weight.size() ? abs2(weight[i]) : 1;
+    const double own = abs2(sampling.weight.size() ? stated / sampling.weight[i] : stated);
+    excess[group] += abs2(precision) * (variance / precision - own);
+    counts[group] += abs2(precision);
+  }
+  return (counts > 0).select(unit * (excess / counts).max(0).sqrt(), kNan);
 }
 
 }  // namespace

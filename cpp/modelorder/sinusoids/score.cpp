@@ -6,8 +6,6 @@ namespace {
 // A line's strength is log-uniform over 60 dB, or else near that of a stronger line, with this
 // standard deviation in its logarithm. The second is what lets a dense comb beat the noise.
 constexpr double kLogRange = 13.8, kKinship = 0.5;
-// Noise alone gives one of B bins a ratio of ln B plus this about once in 100 records.
-constexpr double kClear = 6;
 // Laplace's approximation needs a peak, which a weaker line does not make.
 constexpr double kLeastSnr = 4;
 // Off the grid there is no highest frequency. The prior is flat as far as even samples would reach,
@@ -16,7 +14,7 @@ constexpr double kTailPower = 1.5;
 // Slow wander is the commonest nuisance, and a record holds too few of its cycles to measure it.
 // The penalty is this at zero frequency, and half of it at kSlow cycles beyond those of the trend,
 // which has about one for every four degrees.
-constexpr Fitted kSlowPenalty{"sinusoids.slow_penalty", 12};
+constexpr Fitted kSlowPenalty{"sinusoids.slow_penalty", 16};
 constexpr double kSlow = 1.5;
 // Wander follows a sinusoid only so closely: the penalty fades from 30 dB, and is gone at 60.
 constexpr double kLogRough = 6.9, kLogClean = 13.8;
@@ -25,8 +23,10 @@ constexpr double kLogRough = 6.9, kLogClean = 13.8;
 constexpr Fitted kShapePenalty{"sinusoids.shape_penalty", 2};
 constexpr Fitted kDeepPenalty{"sinusoids.deep_penalty", 6};
 constexpr Fitted kDeepShape{"sinusoids.deep_shape", 0.3};
-// A free decay is just what a resonance does when left alone, so among decays a peak of the noise
-// pays this share more of what it adds to ln det S.
+constexpr double kSharedDepth = 0.75;
+// A free decay is just what an autoregression does when left alone, and lags that a filter needs
+// can add a peak for nothing. So among decays such a peak pays this share more of what it adds to
+// ln det S.
 constexpr Fitted kRinging{"sinusoids.ringing", 1};
 // One decay in twenty grows instead, by more than these bins.
 constexpr double kGrowthPenalty = 3, kSlightGrowth = 0.2;
@@ -40,7 +40,8 @@ template <typename Scalar>
 double lattice_step(const Record<Scalar>& record) {
   // With fewer steps the lattice may be the signal's own, and with more it is lost in rounding.
   constexpr double kFewestSteps = 12, kMostSteps = 1 << 25;
-  const auto values = as_real<Scalar>(record.y).col(0);
+  const Span values(reinterpret_cast<const double*>(record.y.data()),
+                    kParts<Scalar> * record.y.size());
   const double range = values.maxCoeff() - values.minCoeff();
   const double rounding = 4 * kEpsilon * (range + std::abs(record.mean()) / record.unit);
   double step = 0, error = 0;
@@ -95,6 +96,11 @@ double Score<Scalar>::least_variance(const Model<Scalar>& model) const {
 }
 
 template <typename Scalar>
+double Score<Scalar>::depth_penalty(const Tone& tone) const {
+  return tone.shape ? deep_penalty_ * std::min(abs2(tone.shape->depth / deep_shape_), 1.0) : 0;
+}
+
+template <typename Scalar>
 double Score<Scalar>::penalty(const Model<Scalar>& model, const Tone& tone, double snr) const {
   const double log_snr = std::log(std::max(snr, kLeastSnr)), cycles = std::abs(tone.frequency());
   double total = tone.n_parameters() * log_snr / 2 + std::log(kLogRange);
@@ -118,12 +124,11 @@ double Score<Scalar>::penalty(const Model<Scalar>& model, const Tone& tone, doub
     // Where the level is inverse-gamma about the model's, noise has Student's tail, and reaches
     // this height as often as it otherwise reaches the usual one. Far above that it makes no
     // difference.
-    const double usual = log_bins + kClear, height = std::expm1(usual * uncertain) / uncertain;
+    const double usual = usual_snr(), height = std::expm1(usual * uncertain) / uncertain;
     total += (height - usual) * std::exp(-abs2(snr / (3 * height)));
   }
   if (const auto& shape = tone.shape) {
-    total += shape_penalty_ + deep_penalty_ * std::min(abs2(shape->depth / deep_shape_), 1.0) +
-             shape->n_switches() * log_bins +
+    total += shape_penalty_ + depth_penalty(tone) + shape->n_switches() * log_bins +
              std::max(shape->penalty + shape->freedom / 2 * (log_snr - std::log(shape->snr)), 0.0);
   }
   return total;
@@ -138,7 +143,13 @@ Array Score<Scalar>::penalties(const Model<Scalar>& model, double variance) cons
     const double snr = snr_of(model.tones[j], variance);
     values[j] = penalty(model, model.tones[j], snr);
     logs[j] = std::log(snr + kTiny);
-    if (snr > log_bins + kClear) clear.push_back(j);
+    if (snr > usual_snr()) clear.push_back(j);
+  }
+  // What makes one line unsteady does so to others, so only the deepest shape pays in full.
+  Array depths = Array::NullaryExpr(k, [&](Index j) { return depth_penalty(model.tones[j]); });
+  if (Index deepest = 0; k && depths.maxCoeff(&deepest) > 0) {
+    depths[deepest] = 0;
+    values -= kSharedDepth * depths;
   }
   std::stable_sort(clear.begin(), clear.end(), [&](Index a, Index b) { return logs[a] > logs[b]; });
   const Array sorted = logs(clear) / (kKinship * std::sqrt(2.0));
@@ -151,11 +162,11 @@ Array Score<Scalar>::penalties(const Model<Scalar>& model, double variance) cons
 
 template <typename Scalar>
 double Score<Scalar>::ringing_penalty(const Noise<Scalar>& noise) const {
-  if (ringing_ &&
-      (noise.lagged != last_noise_.lagged || noise.resonators != last_noise_.resonators)) {
-    last_noise_ = noise;
+  if (ringing_ && noise.lagged != last_noise_.lagged) {
+    last_noise_ = Noise<Scalar>(record_.sampling);
+    last_noise_.lagged = noise.lagged;
     last_excess_ = 0;
-    for (const Resonance& peak : resonances(noise)) last_excess_ += peak.log_excess;
+    for (const Resonance& peak : resonances(last_noise_)) last_excess_ += peak.log_excess;
   }
   return ringing_ * last_excess_;
 }

@@ -32,6 +32,8 @@ class Score {
 
   // Of one tone in a model, if its energy is `snr` times the noise's density and no other is alike.
   double penalty(const Model<Scalar>& model, const Tone& tone, double snr) const;
+  // The ratio that noise alone gives one of B bins about once in 100 records.
+  double usual_snr() const { return log_bins + 6; }
   // Of each of a model's tones.
   Array penalties(const Model<Scalar>& model, double variance) const;
   // Of the noise's peaks in a record of decays, beside the noise's own.
@@ -43,9 +45,12 @@ class Score {
   double spread = 1;
   // The variance of the logarithm of the true noise spectrum over the model's.
   double roughness = 0;
-  const double log_bins;  // of the frequencies that as many even samples would span
+  const double
+      log_bins;  // ln B; off the grid, half of the prior is left for the higher frequencies
 
  private:
+  double depth_penalty(const Tone& tone) const;
+
   const Record<Scalar>& record_;
   const Domain& domain_;
   const Options& options_;

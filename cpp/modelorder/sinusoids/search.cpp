@@ -17,6 +17,7 @@ constexpr Index kMostTurns = 4;
 // A start with shapes is tried if the strongest line took this many tones. It runs for so many
 // rounds, and shapes so many lines in each.
 constexpr Index kSplit = 4, kShapeRounds = 8, kShapedFirst = 3;
+constexpr double kShapeReach = 24;  // bins
 constexpr double kLongRecord = 4096;
 
 constexpr Step kColour{"sinusoids.colour"};
@@ -38,15 +39,16 @@ FitPtr<Scalar> settled(Fitter<Scalar>& fitter, FitPtr<Scalar> fit) {
 // stand out under a single lag, which cannot, are tried too.
 template <typename Scalar>
 FitPtr<Scalar> in_coloured_noise(Fitter<Scalar>& fitter, const FitPtr<Scalar>& empty,
-                                 const ColourStart<Scalar>& start) {
+                                 const WhitePath<Scalar>& path) {
   const auto staged = [&](FitPtr<Scalar> from) {
     // Lines come first, or each would get a resonator.
     from = settled(fitter, from);
     const FitPtr<Scalar> revised = fitter.renoised(from, Renoise::kStages);
     return revised == from ? from : settled(fitter, revised);
   };
-  FitPtr<Scalar> fit = staged(fitter.fit(start.model, Renoise::kParameters));
-  const bool is_simple = fit->order() == 0 && fit->model.noise.n_parameters() <= 2;
+  FitPtr<Scalar> fit = staged(fitter.fit(path.coloured, Renoise::kParameters));
+  // Only a peak can have swallowed a line.
+  const bool is_simple = resonances(fit->model.noise).empty();
   if (is_simple || fitter.is_costly(fit->model) || !fitter.context.takes(kSmoothStart)) return fit;
   const Index most = std::exchange(fitter.most_lags, 1);
   const FitPtr<Scalar> bare = fitter.renoised(empty, Renoise::kParameters);
@@ -77,7 +79,8 @@ template <typename Scalar>
 FitPtr<Scalar> with_shapes_first(Fitter<Scalar>& fitter, FitPtr<Scalar> fit) {
   for (Index round = 0; round < kShapeRounds; ++round) {
     const double before = fit->score;
-    fit = grow<Scalar>(fitter, fit, Renoise::kLevels, nullptr, after<Scalar>(1));
+    fit = round ? grow<Scalar>(fitter, fit, Renoise::kLevels, nullptr, after<Scalar>(1))
+                : add_one(fitter, *fit, 0, Renoise::kLevels, kRanking);
     const FitPtr<Scalar> shaped = with_shapes(fitter, fit, kShapedFirst);
     if (round == 0 && shaped == fit) return fit;
     fit = shaped;
@@ -86,21 +89,59 @@ FitPtr<Scalar> with_shapes_first(Fitter<Scalar>& fitter, FitPtr<Scalar> fit) {
   return fit;
 }
 
+// The number of tones within reach of the strongest one's shape, itself included.
+template <typename Scalar>
+Index around_strongest(const Fitter<Scalar>& fitter, const Model<Scalar>& model) {
+  const auto weaker = [](const Tone& a, const Tone& b) { return snr_of(a, 1) < snr_of(b, 1); };
+  const Complex centre = std::max_element(model.tones.begin(), model.tones.end(), weaker)->z;
+  return std::count_if(model.tones.begin(), model.tones.end(), [&](const Tone& tone) {
+    return fitter.domain.within(fitter.options.damped ? 2 : kShapeReach, centre, tone.z);
+  });
+}
+
 template <typename Scalar>
 FitPtr<Scalar> in_white_noise(Fitter<Scalar>& fitter, const FitPtr<Scalar>& empty,
-                              ColourStart<Scalar>& start) {
+                              WhitePath<Scalar>& path) {
   const auto is_split = [&](const FitPtr<Scalar>& fit) {
     return fit->order() >= kSplit && !fitter.is_costly(fit->model) &&
-           fitter.context.takes(kShapedStart) && strongest_cluster(fitter, fit) >= kSplit;
+           fitter.context.takes(kShapedStart) && around_strongest(fitter, fit->model) >= kSplit;
   };
-  const FitPtr<Scalar> plain = grow<Scalar>(fitter, empty, Renoise::kLevels, &start, is_split);
+  FitPtr<Scalar> plain = grow<Scalar>(fitter, empty, Renoise::kLevels, &path, is_split);
+  // A group that lacks the lines seems the quietest, and so outweighs those that have them.
+  if (empty->model.noise.levels.size() > 1) {
+    const FitPtr<Scalar> even =
+        grow<Scalar>(fitter, fitter.fit(fitter.empty_model(), Renoise::kNothing), Renoise::kNothing,
+                     nullptr, after<Scalar>(1));
+    if (const FitPtr<Scalar> other = fitter.renoised(even, Renoise::kLevels);
+        other->score < plain->score - 1)
+      plain = grow(fitter, other, Renoise::kLevels, &path);
+  }
   if (!is_split(plain)) return plain;
   FitPtr<Scalar> shaped = with_shapes_first(fitter, empty);
-  if (shaped->score < plain->score) shaped = grow(fitter, shaped, Renoise::kLevels, &start);
+  if (shaped->score < plain->score) shaped = grow(fitter, shaped, Renoise::kLevels, &path);
   // Yet more tones in the cluster are slow to fit in a long record, and each gains less than the
   // last.
   if (fitter.n_real > kLongRecord && shaped->score < plain->score - kWithinReach) return shaped;
-  return better(shaped, grow(fitter, plain, Renoise::kLevels, &start));
+  return better(shaped, grow(fitter, plain, Renoise::kLevels, &path));
+}
+
+// With no tones. If the record seems to start before its decays do, a few tones from each onset
+// decide between them.
+template <typename Scalar>
+FitPtr<Scalar> first_fit(Fitter<Scalar>& fitter) {
+  const FitPtr<Scalar> empty = fitter.fit(fitter.empty_model(), Renoise::kLevels);
+  Model<Scalar> model = empty->model;
+  model.onset = apparent_onset(fitter, *empty);
+  if (model.onset == 0) return empty;
+  const auto trial = [&](const FitPtr<Scalar>& fit, Index rounds) {
+    return with_best_onset(
+        fitter, grow<Scalar>(fitter, fit, Renoise::kLevels, nullptr, after<Scalar>(rounds)));
+  };
+  // From too early an onset, each round adds many tones to make up the silence.
+  const FitPtr<Scalar> late = trial(fitter.fit(model, Renoise::kNothing), 6);
+  if (late->model.onset == 0 || trial(empty, 2)->score <= late->score) return empty;
+  model.onset = late->model.onset;
+  return fitter.fit(std::move(model), Renoise::kNothing);
 }
 
 // Slow tones are tried as trend or as noise, and a bent trend as a slow tone.
@@ -222,22 +263,26 @@ FitPtr<Scalar> with_best_aliases(Fitter<Scalar>& fitter, FitPtr<Scalar> fit) {
 
 template <typename Scalar>
 void search(Fitter<Scalar>& fitter) {
-  Model<Scalar> model = fitter.empty_model();
-  model.onset = apparent_onset(fitter);
-  const FitPtr<Scalar> empty = fitter.fit(std::move(model), Renoise::kLevels);
-  ColourStart<Scalar> start;
-  const FitPtr<Scalar> white = with_best_onset(fitter, in_white_noise(fitter, empty, start));
+  const FitPtr<Scalar> empty = first_fit(fitter);
+  WhitePath<Scalar> path;
+  const FitPtr<Scalar> white = with_best_onset(fitter, in_white_noise(fitter, empty, path));
   FitPtr<Scalar> fit = white;
+  // A tone that belongs on an edge, or in the trend, may be all that a fuller fit lacks.
+  if (path.fuller && path.fuller->order() > white->order() + 1 &&
+      !fitter.is_costly(path.fuller->model))
+    with_slow_changes(fitter, with_edges(fitter, path.fuller));
   const bool is_forced = fitter.options.noise == NoiseChoice::kColored;
   if (!fitter.is_exact(*white) &&
-      start.score < white->score + (is_forced ? kInfinity : kWithinReach / 2) &&
+      path.coloured_score < white->score + (is_forced ? kInfinity : kWithinReach / 2) &&
       (is_forced || fitter.context.takes(kColour))) {
-    fit = in_coloured_noise(fitter, empty, start);
+    fit = in_coloured_noise(fitter, empty, path);
     // What lines in white noise found and colour lost is tried in that colour.
-    if (white->order() > std::max(fit->order(), start.model.order()) &&
+    if (white->order() > std::max(fit->order(), path.coloured.order()) &&
         white->score < fit->score + kWithinReach + 10 * white->order())
       settled(fitter, fitter.renoised(white, Renoise::kParameters));
   }
+  // Colour that is asked for may still be impossible, as on times that all but coincide.
+  if (!fitter.best) fitter.best = fit;
   for (Index turn = 0; turn < kMostTurns && !fitter.is_spent(); ++turn) {
     fit = fitter.best;
     const double before = fit->score;

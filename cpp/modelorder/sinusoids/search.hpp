@@ -12,11 +12,13 @@ inline constexpr double kWithinReach = 25;
 template <typename Scalar>
 void search(Fitter<Scalar>& fitter);
 
-// Of the fits in white noise so far, the one whose residual does best as coloured noise.
+// What growth in white noise met, beside its best fit.
 template <typename Scalar>
-struct ColourStart {
-  Model<Scalar> model;
-  double score = kInfinity;
+struct WhitePath {
+  // The model whose residual does best as coloured noise, under that noise.
+  Model<Scalar> coloured;
+  double coloured_score = kInfinity;
+  FitPtr<Scalar> fuller;  // the best with more tones than the best, if it came within reach
 };
 
 // Whether growth is to end at this fit, asked after each round.
@@ -28,10 +30,10 @@ Enough<Scalar> after(Index rounds) {
 }
 
 // Adds tones and degrees of trend, and returns the best fit met. With a
-// `start` to keep up to date, the noise stays white.
+// `path` to keep up to date, the noise stays white.
 template <typename Scalar>
 FitPtr<Scalar> grow(Fitter<Scalar>& fitter, FitPtr<Scalar> fit, Renoise renoise,
-                    ColourStart<Scalar>* start = nullptr, Enough<Scalar> enough = {});
+                    WhitePath<Scalar>* path = nullptr, Enough<Scalar> enough = {});
 
 // Drops tones while the score falls.
 template <typename Scalar>
@@ -45,10 +47,6 @@ FitPtr<Scalar> contest(Fitter<Scalar>& fitter, FitPtr<Scalar> fit, double link);
 // Tries so many of the strongest clusters and lone tones as shaped lines, in the same noise.
 template <typename Scalar>
 FitPtr<Scalar> with_shapes(Fitter<Scalar>& fitter, FitPtr<Scalar> fit, Index most);
-
-// The number of tones in that cluster.
-template <typename Scalar>
-Index strongest_cluster(Fitter<Scalar>& fitter, const FitPtr<Scalar>& fit);
 
 template <typename Scalar>
 std::vector<Peak> peaks_in_band(Fitter<Scalar>& fitter, const Fit<Scalar>& fit);

@@ -10,8 +10,9 @@ constexpr Index kFewestCells = 16, kMostCells = 512, kCellsPerTerm = 4;
 constexpr double kOctavePenalty = 1.5;
 // The prior variance of a term that is not used, and the most that any may have.
 constexpr double kUnused = 1e-14, kWidestPrior = 1e5;
-// A switched line is proposed if an end of the slice is under this share of its rms amplitude.
-constexpr double kSilent = 0.35;
+constexpr int kMostRetreats = 6;
+// A slice is taken wider if that holds this much more of the line's energy.
+constexpr double kWider = 1.1;
 
 // The complex amplitude about a carrier, in cells of time. Fitting m there leaves an energy of
 // sum weight |value - m|^2.
@@ -19,6 +20,8 @@ struct Slice {
   Array u, weight;
   Complexes value;
   double energy;  // that the cluster's own tones leave
+
+  double total() const { return (weight * value.abs2()).sum(); }
 };
 
 // What each sample says of that amplitude, under the noise.
@@ -36,8 +39,7 @@ class Baseband {
       wave.imag() = noise.whitened(wave.imag());
     }
     weights = wave.abs2() * (kParts<Scalar> / 2.0);
-    products = wave.conjugate() * noise.whitened(cluster.residual).array();
-    wave_ = std::move(wave);
+    products_ = wave.conjugate() * noise.whitened(cluster.residual).array();
   }
 
   // The cluster's tones, about the carrier.
@@ -59,7 +61,7 @@ class Baseband {
       for (; i < u.size() && u[i] < start + (end - start) * (cell + 1) / cells; ++i) {
         part.weight[used] += weights[i];
         part.u[used] += weights[i] * u[i];
-        part.value[used] += products[i];
+        part.value[used] += products_[i];
       }
       used += part.weight[used] > 0;
     }
@@ -72,12 +74,11 @@ class Baseband {
   }
 
   Array weights;
-  Complexes products;
 
  private:
+  Complexes products_;
   const Model<Scalar>& model_;
   double carrier_;
-  Complexes wave_;
 };
 
 // The terms of the envelope or of the phase. After the `n_free` that any tone has, each octave has
@@ -200,13 +201,14 @@ struct ShapeFit {
       const Complexes ratio = (slice.value - fitted) * fitted.conjugate() / (fitted.abs2() + kTiny);
       energy = energy_at(logs, angles);
       step(basis, slice.weight * fitted.abs2() / variance, (basis * logs).array() + ratio.real(),
-           (basis * angles).array() + ratio.imag(), iteration ? 2 : 0);
+           (basis * angles).array() + ratio.imag(), iteration > 0);
       const double loss =
           energy / (2 * variance) + envelope.prior_loss(logs) + phase.prior_loss(angles);
       const Vector to_logs = envelope.terms - logs, to_angles = phase.terms - angles;
       // Where the line is faint, a step may be far longer than its linear model holds.
       double share = std::min(1.0, 2 / std::max((basis * to_logs).maxCoeff(), 1.0));
-      for (int retreat = 0; retreat <= 6; ++retreat, share *= retreat < 6 ? 0.5 : 0) {
+      for (int retreat = 0; retreat <= kMostRetreats; ++retreat, share /= 2) {
+        if (retreat == kMostRetreats) share = 0;
         envelope.terms = logs + share * to_logs;
         phase.terms = angles + share * to_angles;
         energy = energy_at(envelope.terms, phase.terms);
@@ -214,7 +216,7 @@ struct ShapeFit {
         if (energy / (2 * variance) + penalty <= loss) break;
       }
       penalty += envelope.occam + phase.occam;
-      if (iteration > 1 && std::abs(before - cost()) < 0.3) break;
+      if (iteration > 1 && std::abs(before - cost()) < 0.3 + freedom() / 30) break;
       if (finds_variance)
         variance = energy / std::max(2.0 * slice.u.size() - freedom() - 4, 1.0) + kTiny;
       before = cost();
@@ -254,7 +256,14 @@ Tone as_tone(const ShapeFit& fit, const Slice& slice, Tone tone, double onset) {
   tone.amplitude = std::exp(level - rate * (shape.start - onset));
   const Eigen::ArrayXcd bend = (basis * shape.terms).array();
   const Complex typical(mean(bend.real()), mean(bend.imag()));
-  if (!shape.n_switches()) shape.depth = std::sqrt(mean((bend - typical).abs2()));
+  const Index n = bend.size() - 1;
+  const Array rates =
+      (bend.tail(n) - bend.head(n)).abs2() / ((slice.u.tail(n) - slice.u.head(n)).square() + kTiny);
+  shape.bandwidth =
+      std::sqrt((rates * weight.head(n).min(weight.tail(n))).sum() / weight.sum()) / (2 * kPi);
+  // Two overlapping decays make a slighter shape than two steady tones do, so theirs counts double.
+  if (!shape.n_switches())
+    shape.depth = (1 + tone.decays) * std::sqrt(mean((bend - typical).abs2()));
   shape.penalty = fit.penalty;
   shape.freedom = fit.freedom();
   shape.snr = std::max(weight.sum() / (2 * fit.variance), 1.0);
@@ -277,54 +286,52 @@ double end_of_life(const Cluster<Scalar>& cluster, const Baseband<Scalar>& band)
   return u[8];
 }
 
-// A steady tone over the run of samples in which it gains most.
+// The highest peak of the cluster.
 template <typename Scalar>
-Proposal switched(const Fitter<Scalar>& fitter, const Cluster<Scalar>& cluster, const Slice& slice,
-                  Tone tone) {
-  const double carrier = tone.frequency();
+Tone steadiest(const Cluster<Scalar>& cluster, const Slice& slice, Tone tone) {
+  const double carrier = tone.frequency(),
+               reach = std::min<double>(cluster.half_width, slice.u.size() / 2.0);
   double highest = 0;
-  for (double shift = -cluster.half_width; shift < cluster.half_width && tone.known < 0;
-       shift += 0.125) {
+  for (double shift = -reach; shift < reach && tone.known < 0; shift += 0.25) {
     const double power =
         abs2((slice.weight * slice.value * waveform(Tone{-shift}, 0, slice.u)).sum());
     if (power > highest) highest = power, tone.z = carrier + shift;
   }
-  const Model<Scalar> bare = cluster.model.only({});
-  const Vec<Scalar> whole = cluster.residual + synthesise<Scalar>(fitter.context, fitter.sampling,
-                                                                  cluster.model.tones, 0);
-  const Baseband<Scalar> band({bare, whole, 0, 0, 0}, tone.frequency());
-  const Index n = whole.size();
-  Complexes sums = Complexes::Zero(n + 1);
-  Array weights = Array::Zero(n + 1);
-  for (Index i = 0; i < n; ++i) {
-    sums[i + 1] = sums[i] + band.products[i];
-    weights[i + 1] = weights[i] + band.weights[i];
+  return tone;
+}
+
+// Fits ever finer slices, from so many cells up to `most`, while that helps. The first guess is the
+// slice itself, or else the cluster's one line.
+template <typename Scalar>
+Proposal smooth_line(const Cluster<Scalar>& cluster, const Baseband<Scalar>& band, const Tone& tone,
+                     const Shape& shape, Index cells, Index most, bool resumes) {
+  ShapeFit fit(shape, tone.decays, cluster.variance);
+  Proposal best{{}, kInfinity};
+  for (double least = kInfinity;; cells = std::min(2 * cells, most)) {
+    const Slice slice = band.slice(shape.start, shape.end, cells);
+    const Index count = cells / kCellsPerTerm + 1;
+    const Matrix basis = shape.basis(slice.u, count);
+    fit.envelope.extend(count);
+    fit.phase.extend(count);
+    if (least == kInfinity) {
+      if (fit.finds_variance) fit.variance = slice.total() / (1000 * cells) + kTiny;
+      fit.start(slice, basis, resumes ? band.tones_at(slice.u) : slice.value);
+    }
+    const double before = fit.variance;
+    fit.refine(slice, basis);
+    const double rise = (fit.energy - slice.energy) / (2 * fit.variance);
+    // Where the noise is not known, finer terms help if they lower the estimate of it by a third.
+    const bool helps = fit.finds_variance ? least == kInfinity || fit.variance < before / 1.5
+                                          : rise + fit.penalty < least - 2;
+    if (!helps) break;
+    least = rise + fit.penalty;
+    const Tone found = as_tone(fit, slice, tone, cluster.model.onset);
+    if (std::isfinite(rise + abs2(found.amplitude) + abs2(found.z)) && fit.freedom() > 0.5)
+      best = {{found}, rise};
+    if (4 * cells > 3 * most || std::max(fit.envelope.top_freedom, fit.phase.top_freedom) < 0.3)
+      break;
   }
-  Index ends[] = {0, n};
-  for (Index turn = 0; turn < 4; ++turn) {
-    const Index other = ends[1 - turn % 2];
-    const Array gains = (sums - sums[other]).abs2() / ((weights - weights[other]).abs() + kTiny);
-    Index at;
-    (turn % 2 ? gains.tail(n - other) : gains.head(other)).maxCoeff(&at);
-    ends[turn % 2] = at + turn % 2 * (other + 1);
-  }
-  // A switch lies between two samples, and one a few samples from an end is none.
-  const Array& u = fitter.sampling.u;
-  Shape shape;
-  if (ends[0] > 2) shape.on = (u[ends[0] - 1] + u[ends[0]]) / 2;
-  if (ends[1] < n - 2) shape.off = (u[ends[1] - 1] + u[ends[1]]) / 2;
-  if (shape.n_switches() == 0) return {};
-  shape.terms.setZero(1);
-  tone.amplitude = (sums[ends[1]] - sums[ends[0]]) / (weights[ends[1]] - weights[ends[0]]);
-  tone.shape = std::make_shared<Shape>(std::move(shape));
-  // The frequency is rough, and the cell of a switch is half lit, so a tenth of the energy may
-  // stay.
-  Tone about = tone;
-  about.z -= carrier;
-  const double left =
-      (slice.weight * (slice.value - tone.amplitude * waveform(about, 0, slice.u)).abs2()).sum();
-  const double allowed = 0.1 * (slice.weight * slice.value.abs2()).sum();
-  return {tone, left < slice.energy + allowed ? 0 : kInfinity};
+  return best;
 }
 
 }  // namespace
@@ -349,49 +356,34 @@ std::vector<Proposal> shaped_lines(const Fitter<Scalar>& fitter, const Cluster<S
   shape.end = std::min(decays ? end_of_life(cluster, band) : 1, shape.off);
   const double life = shape.end - shape.start;
   // A cell needs a few samples, and a real line must not spread as far as its mirror image.
-  const double clear =
-      kIsComplex<Scalar>
-          ? kInfinity
-          : std::min(tone.frequency(),
-                     fitter.sampling.cells ? fitter.domain.top - tone.frequency() : kInfinity);
+  const double beyond = fitter.sampling.cells ? fitter.domain.top - tone.frequency() : kInfinity;
+  const double clear = kIsComplex<Scalar> ? kInfinity : std::min(tone.frequency(), beyond);
   const Index most =
       std::max<double>(kFewestCells, std::min({double(kMostCells), life * fitter.sampling.size / 2,
                                                life * kCellsPerTerm * clear}));
   Index cells = std::max(kFewestCells, next_power_of_two(4 * cluster.half_width * life));
   if (known) cells = std::max(cells, kCellsPerTerm * (known->terms.size() - 1));
   cells = std::min(cells, most);
-  Slice slice = band.slice(shape.start, shape.end, cells);
+  const Slice slice = band.slice(shape.start, shape.end, cells);
   if (slice.u.size() < kFewestCells / 2) return {};
 
-  std::vector<Proposal> proposals;
-  const Array power = slice.value.abs2();
-  if (!decays && std::min(power[0], power.tail<1>()[0]) < abs2(kSilent) * power.mean())
-    proposals.push_back(switched(fitter, cluster, slice, tone));
-
-  ShapeFit fit(shape, decays, cluster.variance);
-  if (fit.finds_variance) fit.variance = (slice.weight * power).mean() / 1000 + kTiny;
-  Proposal best;
-  for (double least = kInfinity;;
-       slice = band.slice(shape.start, shape.end, cells = std::min(2 * cells, most))) {
-    const Index count = cells / kCellsPerTerm + 1;
-    const Matrix basis = shape.basis(slice.u, count);
-    fit.envelope.extend(count);
-    fit.phase.extend(count);
-    if (least == kInfinity)
-      fit.start(slice, basis, known && model.order() == 1 ? band.tones_at(slice.u) : slice.value);
-    const double before = fit.variance;
-    fit.refine(slice, basis);
-    const double rise = (fit.energy - slice.energy) / (2 * fit.variance);
-    if (fit.finds_variance ? least < kInfinity && fit.variance > before / 1.5
-                           : !(rise + fit.penalty < least - 2))
+  std::vector<Proposal> proposals{
+      smooth_line(cluster, band, tone, shape, cells, most, known && model.order() == 1)};
+  // A sweep may reach far beyond the tones that have been fitted to it so far.
+  Index wide = cells;
+  for (double held = slice.total(); !decays && wide < most;) {
+    const Index next = std::min(2 * wide, most);
+    const double more = band.slice(shape.start, shape.end, next).total();
+    if (!(more > kWider * held + 4 * next * (std::isnan(cluster.variance) ? 0 : cluster.variance)))
       break;
-    least = rise + fit.penalty;
-    best = {as_tone(fit, slice, tone, model.onset), rise};
-    if (4 * cells > 3 * most || std::max(fit.envelope.top_freedom, fit.phase.top_freedom) < 0.3)
-      break;
+    std::tie(held, wide) = std::pair(more, next);
   }
-  if (std::isfinite(best.rise + abs2(best.tone.amplitude)) && best.tone.shape->freedom > 0.5)
-    proposals.push_back(best);
+  if (wide > cells)
+    proposals.push_back(
+        smooth_line(cluster, band, tone, shape, std::min(2 * wide, most), most, false));
+  if (!decays) proposals.push_back({pieces(fitter, cluster, steadiest(cluster, slice, tone)), 0});
+  const auto is_empty = [](const Proposal& proposal) { return proposal.tones.empty(); };
+  proposals.erase(std::remove_if(proposals.begin(), proposals.end(), is_empty), proposals.end());
   return proposals;
 }
 

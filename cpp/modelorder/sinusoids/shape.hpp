@@ -16,12 +16,16 @@ struct Cluster {
 };
 
 struct Proposal {
-  Tone tone;
-  double rise = kInfinity;  // about what the score's first term rises by, if it replaces the tones
+  Tones tones;  // that count as one line
+  double rise;  // about what the score's first term rises by, if they replace the cluster's
 };
 
-// With a smooth envelope and phase, and, if the slice has a silent end, switched on or off.
+// A line with a smooth envelope and phase, and a steady one in pieces, as far as each fits.
 template <typename Scalar>
 std::vector<Proposal> shaped_lines(const Fitter<Scalar>& fitter, const Cluster<Scalar>& cluster);
+
+// The second of those, from a steady tone near its frequency; none if it does not fit.
+template <typename Scalar>
+Tones pieces(const Fitter<Scalar>& fitter, const Cluster<Scalar>& cluster, Tone tone);
 
 }  // namespace modelorder::sinusoids

@@ -1,3 +1,5 @@
+#include <numeric>
+
 #include "modelorder/series/outliers.hpp"
 #include "modelorder/sinusoids/report.hpp"
 #include "modelorder/sinusoids/search.hpp"
@@ -42,6 +44,16 @@ template <typename Scalar>
 Indices gross_outliers(const Fitter<Scalar>& fitter) {
   const Record<Scalar>& record = fitter.record;
   if (fitter.sampling.nuisance.size()) return {};
+  // A decay is often padded with zeros, to draw a finer spectrum. They are no samples.
+  const Index n = record.y.size();
+  Index end = n;
+  while (fitter.options.damped && end > 0 && record.y[end - 1] == -record.mean() / record.unit)
+    --end;
+  if (n - end >= std::max<Index>(kFewSpikes, n / 8) && end >= 4 * kFewSpikes) {
+    Indices padding(n - end);
+    std::iota(padding.begin(), padding.end(), end);
+    return fitter.sampling.sources_of(std::move(padding));
+  }
   const Indices outliers = find_outliers<Scalar>(fitter.context, record.y);
   if (outliers.empty() || length(outliers) > kFewSpikes) return {};
   Array sizes = record.y.array().abs();

@@ -57,7 +57,7 @@ struct Result : TrendDomain {
   double noise_deviation = 0;
   double explained = 0;  // share of the variance about the trend that lies in lines
   bool is_coloured = false;
-  Vector scatter;       // each group's deviation beside the stated ones; empty if there is none
+  Vector scatter;       // each group's deviation beyond the stated one
   Indices outliers;     // samples that were set aside
   bool capped = false;  // the search ended at kMostTones, or at its limit of work
 };

@@ -16,8 +16,6 @@ constexpr Index kMostPeaks = 2 * kMostTones;
 // A peak is sharp if it is this much higher than the mean from kAround to twice as many bins away.
 constexpr float kSharp = 20;
 constexpr Index kAround = 4;
-// Bins. A line farther than this from every known frequency is another line.
-constexpr double kUnlisted = 0.75;
 
 // A few samples of far the most weight pin the fit, and leave no residual to scan.
 Array tempered(Array scale) {

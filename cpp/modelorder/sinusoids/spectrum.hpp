@@ -6,6 +6,11 @@
 
 namespace modelorder::sinusoids {
 
+// Bins. A line farther than this from every known frequency is another line.
+inline constexpr double kUnlisted = 0.75;
+// In a comb, a peak's height leaves out what leaks to and from its neighbours.
+inline constexpr double kCombLeakage = 1.15;
+
 struct Peak {
   Tone tone;
   double gain;            // the fall in rss that it promises

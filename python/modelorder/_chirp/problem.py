@@ -51,7 +51,7 @@ class ChirpProblem(Problem[Setup]):
             fits["leftover"][rows, places] > 0,
             lambda row: (
                 f"One chirp of constant amplitude explains {explained[row]:.0%} of the energy, and "
-                "what is left is not white noise; isolate one component, or a stretch of the "
+                "what is left is more than noise; isolate one component, or a stretch of the "
                 "record, or raise max_order."
             ),
         )

@@ -69,7 +69,8 @@ def chirp(
     y : array_like, shape (..., N)
         Real or complex samples on an even grid. NaN and masked entries are gaps.
     criterion : str or callable
-        ``"auto"`` takes noise for a signal at most 1% of the time, whatever was searched.
+        ``"auto"`` takes white noise for a signal at most 1% of the time, whatever was searched, and
+        allows for coloured noise.
         ``"map"`` is eq. 61 of Djuric (1998), ``"aic"`` eq. 58 and ``"mdl"`` eq. 59.
     fs : float, optional
         The sampling rate.

@@ -77,8 +77,8 @@ class SinusoidModel(SeriesModel):
     covariate_coefficients : dict
         With `covariates`, each one's coefficient, by name or position.
     scatter : dict or float
-        The deviation of the white noise beside any `sigma`: for each of the `groups`, or else for
-        all. It is zero where the stated errors, or one level for all, suffice.
+        The deviation that the white noise has beyond any `sigma`: for each of the `groups`, or else
+        for all. A group with no usable sample has NaN here and for its offset.
     noise : {"white", "colored"}
     noise_variance : float
         The mean square of the residuals, outliers aside.
@@ -167,7 +167,7 @@ class SinusoidModel(SeriesModel):
         """The trend and every fitted tone at times `t`, given as the record's own were.
 
         It is for the first of any groups, with any covariates at their means. Beyond the record a
-        shaped line goes on as it ended.
+        shaped line goes on from its end, at its mean frequency and damping.
         """
         times = self._axis.clock.numbers(t)
         return np.asarray(self._lines_at(times) + self.trend(times))
@@ -259,14 +259,16 @@ def build_lines(
     powers, peaks = unpadded("trend"), fit["resonances"]
     peaks = peaks[np.isfinite(peaks["frequency"])]
     domain = axis.start + step * (fit["middle"] + np.array([-1, 1]) * fit["half_span"])
-    outliers, scatter = fit["outliers"][fit["outliers"] >= 0], unpadded("scatter").real.tolist()
+    outliers, scatter = fit["outliers"][fit["outliers"] >= 0], fit["scatter"]
     offsets, coefficients, part = {}, {}, np.zeros(())
     if extra is not None:
-        of_groups, of_covariates = extra.split(unpadded("nuisance"))
+        scatter = np.r_[scatter, np.full(len(extra.labels), np.nan)][: max(len(extra.labels), 1)]
+        present = np.isfinite(scatter[: len(extra.labels)])
+        first, of_groups, of_covariates = extra.split(unpadded("nuisance"), present)
+        powers[:1] += first
         offsets = dict(zip(extra.labels, of_groups.tolist(), strict=True))
         coefficients = dict(zip(extra.names, of_covariates.tolist(), strict=True))
-        part = extra.columns @ unpadded("nuisance")
-    scatter = scatter or [0.0] * max(len(offsets), 1)
+        part = extra.columns @ unpadded("nuisance") - first
     return SinusoidModel(
         frequencies=lines["frequency"] / step,
         frequency_errors=lines["frequency_error"] / step,
@@ -282,7 +284,7 @@ def build_lines(
         damping_errors=lines["damping_error"] / step,
         snr=10 * np.log10(np.maximum(lines["snr"], 1e-30)),
         shaped=lines["n_terms"] > 0,
-        names=tuple(names[int(i)] for i in lines["known"]) if names else None,
+        names=tuple(names[i] if i >= 0 else None for i in lines["known"]) if names else None,
         epoch=axis.clock.time(axis.start + step * epoch),
         onset=axis.clock.time(axis.start + step * origin),
         explained=float(fit["explained"]),
@@ -293,7 +295,7 @@ def build_lines(
         offset=(powers[::2] / np.arange(1, len(powers) + 1, 2)).sum().item(),
         group_offsets=offsets,
         covariate_coefficients=coefficients,
-        scatter=dict(zip(offsets, scatter, strict=True)) if offsets else scatter[0],
+        scatter=dict(zip(offsets, scatter.tolist(), strict=True)) if offsets else float(scatter[0]),
         noise="colored" if fit["is_coloured"] else "white",
         noise_variance=squared(fit["noise_deviation"]),
         wild_samples=outliers if axis.order is None else np.sort(axis.order[outliers]),

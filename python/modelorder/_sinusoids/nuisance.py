@@ -35,11 +35,12 @@ class Nuisance(NamedTuple):
         codes = None if self.codes is None else np.nan_to_num(axis.sorted(self.codes[None])[0])
         return {"groups": codes, "nuisance": axis.sorted(self.columns.T).T}
 
-    def split(self, coefficients: Array) -> tuple[Array, Array]:
-        """Each group's offset from the trend, and each covariate's coefficient."""
+    def split(self, coefficients: Array, present: Array) -> tuple[Any, Array, Array]:
+        """The first present group's offset, the others' from it, and each covariate's coefficient."""
         count = len(coefficients) - len(self.names)
         offsets = np.pad(coefficients[:count], (len(self.labels) - count, 0))
-        return offsets, coefficients[count:] / self.scales
+        first = offsets[present][0] if count < len(self.labels) else 0
+        return first, np.where(present, offsets - first, np.nan), coefficients[count:] / self.scales
 
 
 def _codes(groups: Any, data: Data) -> tuple[Array, tuple[Any, ...]]:

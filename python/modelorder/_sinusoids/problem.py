@@ -158,7 +158,7 @@ class SinusoidProblem(Problem[Setup]):
             "too_many_tones",
             fit["capped"],
             lambda _: (
-                "The search stopped with hundreds of tones and more to find; pass dynamic_range, "
+                "The search reached its limit with more weak lines to find; pass dynamic_range, "
                 "or filter the record into narrower bands."
             ),
         )
