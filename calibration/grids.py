@@ -37,7 +37,7 @@ GRIDS: dict[str, tuple[float, ...]] = {
 
 _SHARED = {
     "outliers": ("sinusoids", "autoregression"),
-    "noise": ("sinusoids",),
+    "noise": ("sinusoids", "decays"),
     "sinusoids.ringing": ("decays",),
     "sinusoids.onset": ("decays",),
     "sinusoids.transient": ("decays",),

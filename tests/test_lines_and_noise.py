@@ -41,6 +41,15 @@ def test_a_resonance_is_found_on_uneven_times(rng):
     assert model.resonances.frequencies[0] == pytest.approx(1 / TAU, abs=0.01)
 
 
+@pytest.mark.parametrize("frequency", [0.25, 0.499])
+def test_a_complex_resonance_may_straddle_nyquist(rng, frequency):
+    hiss = simulate.sinusoids(4096, order=0, is_complex=True, rng=rng)
+    peaks = mo.sinusoids(signal.lfilter([1], [1, -0.95 * np.exp(1j * TAU * frequency)], hiss))
+    frequencies, _, shares = peaks.model.resonances
+    assert_allclose(frequencies % 1, [frequency], atol=0.003)
+    assert shares[0] > 0.9
+
+
 def test_the_shares_of_the_variance_are_reported(rng):
     y = 2 * np.cos(0.3 * N) + 5 * band_noise(rng, 0.3, 0.03) + rng.standard_normal(1024)
     model = mo.sinusoids(y).model
@@ -56,6 +65,27 @@ def test_a_wandering_line_is_one_line_that_predict_reproduces(rng):
     assert list(found.model.shaped) == [True]
     assert found.model.amplitudes[0] == pytest.approx(10, rel=0.03)
     assert np.std(found.model.predict(N) - line) < 0.4
+
+
+@pytest.mark.parametrize(
+    "line",
+    [
+        np.cos(0.9 * N + 1.5 * (N > 400)),
+        np.cos(0.9 * N) * (N % 300 < 100),
+        np.cos(0.7 * N + TAU * 25 * (N / 1024) ** 2),
+    ],
+    ids=["jump", "bursts", "sweep"],
+)
+def test_a_broken_or_sweeping_line_is_one_line(rng, line):
+    model = doubted("drifting_line", mo.sinusoids, line + 0.03 * rng.standard_normal(1024)).model
+    assert_allclose(model.amplitudes, [1], rtol=0.02)
+    assert model.residuals.std() < 0.035
+
+
+def test_a_line_just_off_its_known_frequency_keeps_its_name(rng):
+    y = np.cos(TAU * 0.10002 * N) + 0.01 * rng.standard_normal((10, 1024))
+    found = unwarned(mo.sinusoids, y, frequencies={"hum": 0.1, "other": 0.2})
+    assert {row.model.names for row in found} == {("hum",)}
 
 
 def test_a_close_pair_stays_two(rng):
@@ -120,6 +150,20 @@ def test_groups_and_covariates_are_fitted(rng, is_complex, criterion):
     assert (np.isnan(model.residuals) == groups.isna()).all()
 
 
+def test_a_group_with_no_samples_has_no_offset(rng):
+    groups = N % 3
+    y = np.where(groups, np.cos(N) + 5 * groups + 0.1 * rng.standard_normal(1024), np.nan)
+    model = mo.sinusoids(y, groups=groups).model
+    assert_allclose(list(model.group_offsets.values()), [np.nan, 0, 5], atol=0.03)
+    assert model.offset == pytest.approx(5, abs=0.03)
+    assert np.isnan(model.scatter[0])
+
+
+def test_a_quiet_group_without_the_line_does_not_hide_it(rng):
+    y = np.where(N < 100, 0.05, 0.2) * rng.standard_normal((10, 1024)) + (N >= 100) * np.cos(N)
+    assert_rate(unwarned(mo.sinusoids, y, groups=N < 100).order == 1, 1)
+
+
 @pytest.mark.parametrize(
     "options",
     [{"groups": N[:-1] % 2}, {"groups": N}, {"groups": "a"}, {"covariates": np.ones((5, 2))}],
@@ -140,6 +184,22 @@ def test_decays_may_start_late(rng):
     assert_calibrated([(m.initial_phases - 0.4) / m.initial_phase_errors for m in models])
     assert models[0].residuals.std() < 1.1
     assert "initial amplitude" in repr(models[0])
+
+
+@pytest.mark.parametrize(
+    "line", [np.exp(3 * N / 1024) * np.cos(0.6 * N), np.exp(-N / 500) * np.sin(0.01 * N)]
+)
+def test_a_quiet_start_is_not_always_before_the_onset(rng, line):
+    model = mo.sinusoids(line + 0.02 * rng.standard_normal(1024), damped=True).model
+    assert model.onset == 0
+    assert_allclose(model.initial_amplitudes, [1], rtol=0.02)
+
+
+@pytest.mark.parametrize("window", [np.exp(-3 * N / 1024), N < 512], ids=["broadened", "padded"])
+def test_a_processed_decay_keeps_its_count(rng, window):
+    y = 30 * np.exp(np.outer(N, [0.5j - 0.01, 1.1j - 0.02])).sum(1)
+    y += simulate.sinusoids(1024, order=0, is_complex=True, rng=rng)
+    assert unwarned(mo.sinusoids, window * y, damped=True).order == 2
 
 
 def test_decays_need_not_oscillate(rng):

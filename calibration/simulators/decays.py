@@ -61,6 +61,12 @@ def decays_beside_a_resonance(rng: Rng, n: int) -> Trial:
 
 
 @kind
+def decays_broadened_with_their_noise(rng: Rng, n: int) -> Trial:
+    order, window = int(rng.integers(1, 4)), np.exp(-rng.uniform(1, 4) * np.arange(n) / n)
+    return has_tones(order, window * (decays(rng, n, order) + hiss(rng, n)), damped=True)
+
+
+@kind
 def decays_that_start_late(rng: Rng, n: int) -> Trial:
     order, delay = int(rng.integers(1, 3)), int(rng.integers(2, n // 4))
     y = np.r_[np.zeros(delay), 10 * decays(rng, n - delay, order).real]

@@ -167,6 +167,35 @@ def one_burst(rng: Rng, n: int) -> Trial:
 
 
 @kind
+def one_line_whose_phase_jumps(rng: Rng, n: int) -> Trial:
+    jumps = rng.uniform(0.1, 0.9) * (np.arange(n) > rng.uniform(0.2, 0.8) * n)
+    line = np.cos(2 * np.pi * (rng.uniform(0.1, 0.4) * np.arange(n) + jumps + rng.random()))
+    return has_tones(1, between(rng, 5, 100) * line + rng.standard_normal(n))
+
+
+@kind
+def one_wide_sweep(rng: Rng, n: int) -> Trial:
+    u, bins = np.linspace(-0.5, 0.5, n), between(rng, 3, min(n / 16, 60))
+    line = np.cos(2 * np.pi * (rng.uniform(0.2, 0.3) * n * u + bins / 2 * u**2 + rng.random()))
+    return has_tones(1, between(rng, 5, 50) * line + rng.standard_normal(n))
+
+
+@kind
+def harmonics_in_a_sparse_light_curve(rng: Rng, n: int) -> Trial:
+    """Of 30 to 90 samples, with a band far beyond their mean rate."""
+    t, k = np.sort(rng.uniform(0, 300, 26 + n // 16)), np.arange(1, 4)
+    y = np.cos(2 * np.pi * (np.outer(t, k * rng.uniform(1, 2)) + rng.random(3))) @ 0.5**k
+    return has_tones(3, between(rng, 30, 100) * y + rng.standard_normal(len(t)), t=t, band=(0, 8))
+
+
+@kind
+def tones_in_gusty_noise(rng: Rng, n: int) -> Trial:
+    order, y = tones(rng, np.arange(n), 200)
+    logs = np.interp(np.linspace(0, 5, n), np.arange(6), rng.standard_normal(6))
+    return has_tones(order, y + np.exp(logs) * red(rng, n), told=COLOURED)
+
+
+@kind
 def a_close_pair(rng: Rng, n: int) -> Trial:
     bins = rng.uniform(0.1, 0.4) * n + np.array([0, between(rng, 0.5, 2)])
     amplitudes = np.sqrt(between(rng, 1e3, 1e5) / n) * np.array([1, between(rng, 0.2, 1)])

@@ -20,6 +20,11 @@ constexpr double kSlowestRelaxation = 0.02;
 constexpr double kSteepHeight = 10;
 // Samples. What lasts longer at the start of a record is a decay.
 constexpr double kLongestTransient = 4;
+// The noise's level may differ in so many runs, of at least so many samples, and fall to this share
+// of its mean. Most noise is steady, by odds of so many nats.
+constexpr Index kMostGusts = 64, kShortestGust = 32;
+constexpr double kQuietest = 1e-4, kGustPenalty = 6;
+constexpr Step kGusts{"noise.gusts"};
 // Beyond this logarithm of a ratio of variances, the recursions have no digits left.
 constexpr double kWidestRatio = 25;
 
@@ -223,6 +228,37 @@ FittedNoise<Scalar> NoiseEstimator<Scalar>::with_lags(Fit fit, Index most) const
 }
 
 template <typename Scalar>
+FittedNoise<Scalar> NoiseEstimator<Scalar>::with_gusts(Fit fit) const {
+  if (!context_.takes(kGusts)) return fit;
+  const Index n = sampling_.size;
+  Noise<Scalar> noise = fit.noise;
+  noise.gusts.reset();
+  const Array power = noise.whitened(residual_).array().abs2() + kTiny;
+  const double mean = power.mean();
+  Array best;
+  Index chosen = 0;
+  double least = 0, penalty = 0;
+  for (Index runs = 2; runs <= std::min(kMostGusts, n / kShortestGust); runs *= 2) {
+    Array logs(runs);
+    for (Index j = 0; j < runs; ++j)
+      logs[j] = std::log(std::max(
+          power.segment(j * n / runs, (j + 1) * n / runs - j * n / runs).mean() / mean, kQuietest));
+    // Each variance is measured to within the root of 2 / its numbers, under a prior as wide as 1.
+    const double own =
+        kGustPenalty + (runs - 1) * (1 + std::log(kParts<Scalar> * n / (2.0 * runs))) / 2;
+    const double value = own + kParts<Scalar> * n * logs.mean() / 2;
+    if (value < least) std::tie(least, penalty, chosen, best) = std::tuple(value, own, runs, logs);
+  }
+  if (chosen) {
+    Array variances(n);
+    for (Index j = 0; j < chosen; ++j)
+      variances.tail(n - j * n / chosen).setConstant(std::exp(best[j]));
+    noise.gusts = std::make_shared<Loudness<Scalar>>(sampling_, variances, chosen - 1, penalty);
+  }
+  return chosen || fit.noise.gusts ? better(std::move(fit), judged(std::move(noise))) : fit;
+}
+
+template <typename Scalar>
 FittedNoise<Scalar> NoiseEstimator<Scalar>::with_echo(Fit fit) const {
   const Index n = sampling_.size, longest = std::min(n / 6, kLongestEcho);
   if (sampling_.cells != n || !sampling_.steps || longest < 2) return fit;
@@ -345,6 +381,7 @@ FittedNoise<Scalar> NoiseEstimator<Scalar>::with_best_band(Fit fit, Index most) 
 template <typename Scalar>
 FittedNoise<Scalar> NoiseEstimator<Scalar>::refitted(Fit fit) const {
   fit = with_levels(std::move(fit));
+  if (fit.noise.gusts) fit = with_gusts(std::move(fit));
   if (fit.noise.transient) fit = better(fit, with_transient(fit.noise));
   if (choice_ == NoiseChoice::kWhite) return fit;
   const bool is_cheap = sampling_.size * length(fit.noise.resonators) <= kCheapTuning;
@@ -380,7 +417,7 @@ FittedNoise<Scalar> NoiseEstimator<Scalar>::revised(Fit fit) const {
     fit = better(fit,
                  with_lags(grown(with_lags(judged(std::move(noise)), 1), 1, fit.cost), most_lags));
   }
-  return grown(std::move(fit), most_lags, kInfinity);
+  return with_gusts(grown(std::move(fit), most_lags, kInfinity));
 }
 
 template <typename Scalar>

@@ -42,6 +42,7 @@ class NoiseEstimator {
  private:
   Fit with_levels(Fit fit) const;
   Fit with_lags(Fit fit, Index most) const;
+  Fit with_gusts(Fit fit) const;
   Fit with_echo(Fit fit) const;
   Fit with_relaxation(Fit fit) const;
   Fit with_best_band(Fit fit, Index most) const;

@@ -72,7 +72,7 @@ class Density {
 template <typename Scalar>
 void Noise<Scalar>::whiten(Index first, Eigen::Ref<Mat<Scalar>> block, State& state) const {
   if (weight().size()) block.array().colwise() *= weight().segment(first, block.rows());
-  if (lagged || !is_lagged()) state.resize(3 + resonators.size());
+  if (lagged || !is_lagged()) state.resize(4 + resonators.size());
   Index next = 0;
   each_stage([&](const Stage<Scalar>& stage) { stage.whiten(first, block, state[next++]); });
 }
@@ -86,6 +86,7 @@ Vec<Scalar> Noise<Scalar>::whitened(Vec<Scalar> x) const {
 
 template <typename Scalar>
 Vec<Scalar> Noise<Scalar>::adjoint(Vec<Scalar> x) const {
+  if (gusts) x = gusts->adjoint(std::move(x));
   for (Index j = length(resonators) - 1; j >= 0; --j) x = resonators[j]->adjoint(std::move(x));
   if (echo) x = echo->adjoint(std::move(x));
   if (lagged) x = lagged->adjoint(std::move(x));

@@ -4,8 +4,8 @@
 
 #include "modelorder/noise/autoregressive.hpp"
 #include "modelorder/noise/echo.hpp"
+#include "modelorder/noise/loudness.hpp"
 #include "modelorder/noise/resonator.hpp"
-#include "modelorder/noise/transient.hpp"
 
 namespace modelorder {
 
@@ -31,10 +31,11 @@ struct Noise {
     if (lagged) visit(*lagged);
     if (echo) visit(*echo);
     for (const auto& resonator : resonators) visit(*resonator);
+    if (gusts) visit(*gusts);
   }
   bool is_coloured() const { return lagged || echo || !resonators.empty(); }
   // Whether it is white or a plain autoregression, whose sums have closed forms.
-  bool is_lagged() const { return !transient && !echo && resonators.empty(); }
+  bool is_lagged() const { return !transient && !gusts && !echo && resonators.empty(); }
   bool is_identity() const { return !lagged && is_lagged() && weight().size() == 0; }
   Index n_lags() const { return lagged ? lagged->order() : 0; }
   const Array& weight() const { return scattered ? *scattered : sampling->weight; }
@@ -66,6 +67,8 @@ struct Noise {
   std::shared_ptr<const Autoregressive<Scalar>> lagged;
   std::shared_ptr<const Echo<Scalar>> echo;
   std::vector<std::shared_ptr<const Resonator<Scalar>>> resonators;
+  std::shared_ptr<const Loudness<Scalar>>
+      gusts;  // a variance for each of some equal runs of samples
 };
 
 inline constexpr Fitted kNarrowPenalty{"noise.narrow_penalty", 7};

@@ -40,7 +40,9 @@ class Curvature {
  public:
   explicit Curvature(const Model<Scalar>& model)
       : bare{{}, {}, model.noise, model.onset}, totals_(model.sampling().size + 1) {
-    const Array& weight = model.noise.weight();
+    Array weight = model.noise.weight();
+    if (const auto& gusts = model.noise.gusts)
+      weight = weight.size() ? weight * gusts->scale : gusts->scale;
     totals_[0] = 0;
     for (Index i = 1; i < totals_.size(); ++i)
       totals_[i] = totals_[i - 1] + (weight.size() ? abs2(weight[i - 1]) : 1);

@@ -234,7 +234,8 @@ FitPtr<Scalar> grow(Fitter<Scalar>& fitter, FitPtr<Scalar> fit, Renoise renoise,
       next = prune(fitter, next, renoise);
     // Among hundreds of lines, a round that finds almost nothing is the last.
     const bool is_last =
-        fitter.is_costly(next->model) && next->score > best->score - next->order() / 10.0;
+        fitter.is_costly(next->model) && (next->score > best->score - next->order() / 10.0 ||
+                                          (path && path->is_outrun(best->score, next->score)));
     if (next->score < best->score - kProgress) {
       fit = next;
       failures = 0;

@@ -125,7 +125,11 @@ double Score<Scalar>::penalty(const Model<Scalar>& model, const Tone& tone, doub
     // this height as often as it otherwise reaches the usual one. Far above that it makes no
     // difference.
     const double usual = usual_snr(), height = std::expm1(usual * uncertain) / uncertain;
-    total += (height - usual) * std::exp(-abs2(snr / (3 * height)));
+    const auto doubt = [&](double ratio) {
+      return (height - usual) * std::exp(-abs2(ratio / (3 * height)));
+    };
+    // A slight shape is a weak pair of sidebands.
+    total += doubt(snr) + (tone.shape ? doubt(snr * abs2(std::min(tone.shape->depth, 1.0))) : 0);
   }
   if (const auto& shape = tone.shape) {
     total += shape_penalty_ + depth_penalty(tone) + shape->n_switches() * log_bins +

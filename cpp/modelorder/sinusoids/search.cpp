@@ -76,7 +76,8 @@ FitPtr<Scalar> in_coloured_noise(Fitter<Scalar>& fitter, const FitPtr<Scalar>& e
 // Many tones that stand in for one strong line lean on each other and on their neighbours, so no
 // one move can replace them. This start gives each line its shape before it has any neighbours.
 template <typename Scalar>
-FitPtr<Scalar> with_shapes_first(Fitter<Scalar>& fitter, FitPtr<Scalar> fit) {
+FitPtr<Scalar> with_shapes_first(Fitter<Scalar>& fitter, FitPtr<Scalar> fit,
+                                 const WhitePath<Scalar>& path) {
   for (Index round = 0; round < kShapeRounds; ++round) {
     const double before = fit->score;
     fit = round ? grow<Scalar>(fitter, fit, Renoise::kLevels, nullptr, after<Scalar>(1))
@@ -85,6 +86,7 @@ FitPtr<Scalar> with_shapes_first(Fitter<Scalar>& fitter, FitPtr<Scalar> fit) {
     if (round == 0 && shaped == fit) return fit;
     fit = shaped;
     if (fit->score > before - kWithinReach) break;
+    if (fitter.n_real > kLongRecord && path.is_outrun(before, fit->score)) break;
   }
   return fit;
 }
@@ -117,7 +119,7 @@ FitPtr<Scalar> in_white_noise(Fitter<Scalar>& fitter, const FitPtr<Scalar>& empt
       plain = grow(fitter, other, Renoise::kLevels, &path);
   }
   if (!is_split(plain)) return plain;
-  FitPtr<Scalar> shaped = with_shapes_first(fitter, empty);
+  FitPtr<Scalar> shaped = with_shapes_first(fitter, empty, path);
   if (shaped->score < plain->score) shaped = grow(fitter, shaped, Renoise::kLevels, &path);
   // Yet more tones in the cluster are slow to fit in a long record, and each gains less than the
   // last.

@@ -19,6 +19,12 @@ struct WhitePath {
   Model<Scalar> coloured;
   double coloured_score = kInfinity;
   FitPtr<Scalar> fuller;  // the best with more tones than the best, if it came within reach
+
+  // Whether colour would still lead after three more rounds as good as the one that took the score
+  // from `before` to `after`.
+  bool is_outrun(double before, double after) const {
+    return after - 3 * std::max(before - after, 0.0) > coloured_score + kWithinReach;
+  }
 };
 
 // Whether growth is to end at this fit, asked after each round.

@@ -28,6 +28,7 @@ template <typename Scalar>
 Indices outliers_in(const Fitter<Scalar>& fitter, Vec<Scalar> values, const Noise<Scalar>& noise) {
   if (!fitter.context.takes(kOutliers)) return {};
   if (noise.weight().size()) values.array() *= noise.weight();
+  if (noise.gusts) values.array() *= noise.gusts->scale.min(1);
   if (noise.transient) values.array() *= noise.transient->scale;
   return fitter.sampling.sources_of(find_outliers<Scalar>(fitter.context, values));
 }

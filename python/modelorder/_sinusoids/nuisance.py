@@ -36,7 +36,7 @@ class Nuisance(NamedTuple):
         return {"groups": codes, "nuisance": axis.sorted(self.columns.T).T}
 
     def split(self, coefficients: Array, present: Array) -> tuple[Any, Array, Array]:
-        """The first present group's offset, the others' from it, and each covariate's coefficient."""
+        """The first present group's offset, the others' from it, and the covariates' parts."""
         count = len(coefficients) - len(self.names)
         offsets = np.pad(coefficients[:count], (len(self.labels) - count, 0))
         first = offsets[present][0] if count < len(self.labels) else 0
