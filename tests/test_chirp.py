@@ -110,3 +110,10 @@ def test_gaps_are_left_out():
 def test_a_second_component_is_doubted(extra):
     found = doubted("structure_left", mo.chirp, simulate.chirp(256, snr_db=15, rng=6) + 5 * extra)
     assert found.model.explained < 0.9
+
+
+def test_a_second_sweep_that_passes_for_colour_is_doubted(rng):
+    n = np.arange(600) - 300
+    noise = rng.standard_normal((20, 600, 2)) @ [1, 1j] / 2**0.5
+    y = 5 * np.exp(1j * (1.5 * n + 5e-4 * n**2)) + np.exp(1j * (-n + 1e-3 * n**2)) + noise
+    assert all(found.diagnostics for found in unwarned(mo.chirp, y))

@@ -325,6 +325,18 @@ std::vector<InNoise<Scalar>> in_best_noise(Context& context, const Record<Scalar
   return fits;
 }
 
+// Coloured noise can stand in for a second sweep, and its whitening then hides that from the tests
+// of structure. So a linear sweep is searched for in what the fit leaves.
+template <typename Scalar>
+bool has_second_sweep(Context& context, Record<Scalar> record, Options options,
+                      const std::vector<Region>& regions, const Vector& penalty,
+                      const InNoise<Scalar>& first) {
+  record.y = residual_of(record, first.fit);
+  options.max_degree = std::min<Index>(options.max_degree, 2);
+  const auto fits = fit_degrees(context, record, options, regions, first.noise);
+  return fits.back().cost() + penalty[options.max_degree] < fits[0].cost();
+}
+
 }  // namespace
 
 template <typename Scalar>
@@ -374,6 +386,11 @@ Result select(Context& context, VecRef<Scalar> y, const Options& options) {
               : result.leftover[k];
     }
   }
+  Index best;
+  result.scores.minCoeff(&best);
+  if (double& leftover = result.leftover[top + 1 + best];
+      best && !leftover && chosen[best].noise.is_coloured())
+    leftover = has_second_sweep(context, record, options, regions, penalty, chosen[best]);
   return result;
 }
 
