@@ -6,8 +6,7 @@ validation:
 nav:
   - index.md
   - Tutorials: [signals.md, uneven-times.md, tables.md, models.md, large-data.md, studies.md]
-  - Guides: [criteria.md, input.md, methods.md
-  - sinusoid-rule.md, migrating.md]
+  - Guides: [criteria.md, input.md, methods.md, sinusoid-rule.md, rank-rule.md, migrating.md]
   - Measurements: [accuracy.md, speed.md, papers.md]
   - reference.md
   - development.md

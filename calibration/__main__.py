@@ -1,4 +1,4 @@
-"""Scores the default rules on simulations, switches their steps off, and fits their constants."""
+"""Scores the default rules on simulations, switches their steps off, and fits what they learn."""
 
 from __future__ import annotations
 
@@ -13,6 +13,7 @@ from . import declared
 from .grids import GRIDS, families_of
 from .scoring import Difference, affected, as_good_as_best, beside, pooled, run, under
 from .simulators import KINDS
+from .tables import PRIOR, share_of, training
 
 _BANDS = (0, 0.7, 0.9, 0.99, 1)
 _RIVALS = {"rank": ("aic", "minka", "parallel"), "array": ("aic", "minka", "mdl")}
@@ -84,16 +85,48 @@ def fit(names: list[str], options: argparse.Namespace) -> bool:
     return options.write or all(values[name] == constants[name].value for name in names)
 
 
+def train(kinds: list[str], options: argparse.Namespace) -> bool:
+    """Trains on the prior, less any kinds named, and scores fresh tables of each kind."""
+    used = [name for name in PRIOR if name not in kinds] or list(PRIOR)
+    examples = training.Examples.joined(
+        training.simulated(used, options.tables, options.seed).values()
+    )
+    scorer = training.cautious(
+        training.fitted(examples, options.seed), options.tables // 5, options.seed
+    )
+    fresh = training.simulated(PRIOR, options.tables // 10, options.seed, thin=False)
+    head("kind", "% of the prior", "% right", "% in the 90% set", "its size")
+    for name, own in (fresh | {"all": training.Examples.joined(fresh.values())}).items():
+        right, inside, size = training.marks(scorer, own)
+        share = f"{100 * share_of(name):.1f}" if name in used else "left out" * (name in PRIOR)
+        row(
+            name.replace("_", " "),
+            share,
+            f"{100 * right:.0f}",
+            f"{100 * inside:.0f}",
+            f"{size:.1f}",
+        )
+    if options.write:
+        training.write(scorer)
+    return True
+
+
 def main() -> None:
     commands = {
         "score": (score, list(dict.fromkeys(kind.family for kind in KINDS))),
         "ablate": (ablate, declared.steps()),
         "fit": (fit, list(GRIDS)),
+        "train": (train, list(PRIOR)),
     }
     parser = argparse.ArgumentParser("python -m calibration", description=__doc__)
     parser.add_argument("command", choices=commands)
-    parser.add_argument("names", nargs="*", help="families, steps or constants, or how they begin")
+    parser.add_argument(
+        "names",
+        nargs="*",
+        help="families, steps, constants or kinds to leave out, or how they begin",
+    )
     parser.add_argument("--trials", type=int, default=200, help="of each kind at each length")
+    parser.add_argument("--tables", type=int, default=300_000, help="to train on")
     parser.add_argument("--seed", type=int, default=0)
     parser.add_argument("--write", action="store_true", help="put fitted values in the source")
     options = parser.parse_args()

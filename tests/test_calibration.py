@@ -7,6 +7,7 @@ from calibration import declared
 from calibration.grids import GRIDS, families_of
 from calibration.scoring import as_good_as_best, beside, measured, under
 from calibration.simulators import KINDS
+from calibration.tables import PRIOR, training
 
 
 def test_every_fitted_constant_has_a_grid_and_every_step_a_simulator():
@@ -51,3 +52,22 @@ def test_a_fit_is_written_into_its_own_declaration(tmp_path):
     source.write_text('Fitted kA{"rule.a", 0.5};\n_B = Fitted("rule.b", 0.5)')
     declared.rewrite(source, "rule.b", 3)
     assert source.read_text() == 'Fitted kA{"rule.a", 0.5};\n_B = Fitted("rule.b", 3)'
+
+
+def test_the_scorers_weights_belong_to_the_cores_features():
+    stated = training.WEIGHTS.read_text().splitlines()[1].partition(": ")[2].split()
+    np.testing.assert_allclose(
+        training.fingerprint(),
+        np.array(stated, float),
+        atol=2e-3,
+        err_msg="run calibration train --write",
+    )
+
+
+def test_a_scorer_can_learn_the_prior():
+    examples = training.Examples.joined(
+        training.examples_of(name, [0], int(np.ceil(10 * kind.weight)))
+        for name, kind in PRIOR.items()
+    )
+    assert np.isfinite(examples.features).all()
+    assert training.marks(training.fitted(examples, 0, epochs=40), examples)[0] > 0.7

@@ -157,7 +157,7 @@ void rank_rules(Bench& bench) {
     return summary.values[0];
   });
   bench.time("rank, default rule, 100 x 15", 0, 0,
-             [&] { return select(bench.context, input, ColumnNoise::kEither).scores[0]; });
+             [&] { return select(bench.context, input).scores[0]; });
   summarise(bench.context, &input, 1, false, true, &summary);
   const Spectrum spectrum{summary.values, 15, 100, 99, 1, summary.unit};
   bench.time("Minka, orders 0 to 9", 0, 0, [&] { return minka(spectrum, 10)[5]; });

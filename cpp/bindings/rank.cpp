@@ -4,6 +4,7 @@
 #include "modelorder/base/eigenvalues.hpp"
 #include "modelorder/rank/bayesian.hpp"
 #include "modelorder/rank/completion.hpp"
+#include "modelorder/rank/denoise.hpp"
 #include "modelorder/rank/factors.hpp"
 
 namespace modelorder::bindings {
@@ -65,29 +66,123 @@ MODELORDER_FUNCTION(summarise_tables) {
     call.put("is_complete", all, &Result::is_complete);
     call.put("set_aside", all, &Result::set_aside);
     call.put("exact_rank", all, &Result::exact_rank);
+    call.put("algebraic_rank", all, &Result::algebraic_rank);
   });
 }
 
-MODELORDER_FUNCTION(select_rank) {
-  using rank::Answer;
+rank::ColumnNoise column_noise(const Call& call) {
   using rank::ColumnNoise;
-  const auto noise = call.choice<ColumnNoise>("noise", {{"auto", ColumnNoise::kEither},
-                                                        {"white", ColumnNoise::kEqual},
-                                                        {"diagonal", ColumnNoise::kUnequal}});
+  return call.choice<ColumnNoise>("noise", {{"auto", ColumnNoise::kEither},
+                                            {"white", ColumnNoise::kEqual},
+                                            {"diagonal", ColumnNoise::kUnequal}});
+}
+
+void put_answers(Call& call, const std::vector<rank::Answer>& all) {
+  using rank::Answer;
+  call.put("scores", all, &Answer::scores, kInfinity);
+  call.put("n_detectable", all, &Answer::n_detectable);
+  call.put("dimension", all, &Answer::dimension);
+  call.put("count_if_equal", all, &Answer::count_if_equal);
+  call.put("deviations", all, &Answer::deviations);
+  call.put("weights", all, &Answer::weights);
+  call.put("correlation", all, &Answer::correlation);
+  call.put("n_repeated", all, &Answer::n_repeated);
+  call.put("n_ordinal", all, &Answer::n_ordinal);
+  call.put("set_aside", all, &Answer::set_aside);
+  call.put("exact_rank", all, &Answer::exact_rank);
+  call.put("algebraic_rank", all, &Answer::algebraic_rank);
+  call.put("is_whole", all, &Answer::is_whole);
+}
+
+MODELORDER_FUNCTION(select_rank) {
+  const rank::Options options{column_noise(call), call.flag("with_features")};
   call.with_scalar("values", [&](auto zero) {
     const auto inputs = tables_of<decltype(zero)>(call);
     const auto all = call.each_row(length(inputs), [&](Context& context, Index row) {
-      return rank::select(context, inputs[row], noise);
+      return rank::select(context, inputs[row], options);
     });
-    call.put("scores", all, &Answer::scores, kInfinity);
-    call.put("n_detectable", all, &Answer::n_detectable);
-    call.put("dimension", all, &Answer::dimension);
-    call.put("count_if_equal", all, &Answer::count_if_equal);
-    call.put("deviations", all, &Answer::deviations);
-    call.put("weights", all, &Answer::weights);
-    call.put("set_aside", all, &Answer::set_aside);
-    call.put("exact_rank", all, &Answer::exact_rank);
+    put_answers(call, all);
+    if (options.with_features) call.put("features", all, &rank::Answer::features);
   });
+}
+
+rank::SparseTable sparse_of(const Call& call) {
+  const auto starts = call.array<Index>("starts", {kAny}).vector();
+  const auto columns = call.array<Index>("columns", {kAny}).vector();
+  const Span values = call.array<double>("cells", {columns.size()}).vector();
+  const Index n_rows = starts.size() - 1, n_columns = call.integer("n_columns");
+  if (n_rows < 1 || starts[0] != 0 || starts[n_rows] != columns.size() ||
+      !std::is_sorted(starts.begin(), starts.end()) ||
+      (columns.array() < 0 || columns.array() >= n_columns).any())
+    throw std::invalid_argument("the sparse table's indices are out of range");
+  return {n_rows, n_columns, starts.data(), columns.data(), values.data()};
+}
+
+MODELORDER_FUNCTION(select_sparse_rank) {
+  const rank::SparseTable table = sparse_of(call);
+  const rank::Options options{column_noise(call)};
+  const bool center = call.flag("center");
+  put_answers(call, call.each_row(1, [&](Context& context, Index) {
+    return rank::select_sparse(context, table, center, options);
+  }));
+}
+
+// The spectrum of the scatter, with the rows weighted and the columns scaled, and "count" axes.
+MODELORDER_FUNCTION(sparse_axes) {
+  const rank::SparseTable table = sparse_of(call);
+  const Span weights = call.array<double>("weights", {table.n_rows}).vector();
+  const Span scales = call.array<double>("scales", {table.n_columns}).vector();
+  const bool center = call.flag("center");
+  const Index count = call.integer("count");
+  struct Result {
+    Vector values, mean, energies;
+    Matrix axes;
+  };
+  const auto all = call.each_row(1, [&](Context& context, Index) {
+    rank::SparseColumns columns(context, table, center, weights);
+    Result result{Vector::Zero(1), columns.mean, Vector::Zero(table.n_columns),
+                  Matrix::Zero(1, table.n_columns)};
+    if (std::min(columns.dimension, columns.freedom) < 1) return result;
+    const auto found = columns.leading(scales(columns.kept), count);
+    result.values = found.axes.values;
+    result.energies(columns.kept) = columns.energies;
+    result.axes.setZero(std::min(count, found.over_columns.cols()), table.n_columns);
+    result.axes(Eigen::placeholders::all, columns.kept) =
+        found.over_columns.leftCols(result.axes.rows()).transpose();
+    return result;
+  });
+  call.put("values", all, &Result::values);
+  call.put("mean", all, &Result::mean);
+  call.put("energies", all, &Result::energies);
+  call.put("axes", all, &Result::axes);
+}
+
+MODELORDER_FUNCTION(denoise_tables) {
+  const rank::ColumnNoise noise = column_noise(call);
+  call.with_scalar("values", [&](auto zero) {
+    using Scalar = decltype(zero);
+    const auto inputs = tables_of<Scalar>(call);
+    const Index count = length(inputs), rows = inputs.at(0).values.rows(),
+                n = inputs[0].values.cols();
+    Scalar* out = call.allocate<Scalar>("signal", {count, rows, n});
+    call.run([&](Context& context) {
+      context.parallel_for(count, [&](Index i) {
+        rank::denoise<Scalar>(context, inputs[i], noise, {out + i * rows * n, rows, n});
+      });
+    });
+  });
+}
+
+// For one spectrum over a flat floor of which "signals" stand: their gains, and the floor expected.
+MODELORDER_FUNCTION(describe_floor) {
+  const Span values = call.array<double>("eigenvalues", {kAny}).vector();
+  const Index p = values.size(), signals = std::clamp<Index>(call.integer("signals"), 0, p);
+  const double longer = std::max<double>(call.number("longer"), p);
+  Eigen::Map<Vector> gains(call.allocate<double>("gains", {signals}), signals);
+  if (signals) gains = rank::shrinkage(values, longer, signals);
+  if (!call.flag("with_floor")) return;
+  Vector::Map(call.allocate<double>("floor", {p - signals}), p - signals) =
+      rank::noise_quantiles(p - signals, longer - signals);
 }
 
 MODELORDER_FUNCTION(scatter_tables) {
@@ -145,6 +240,8 @@ SpectralRule spectral_rule(const Call& call) {
                                     {"vb", {variational_bayes, kInfinity}},
                                     {"tracy-widom", {plain(tracy_widom), -kInfinity}},
                                     {"gavish-donoho", {plain(gavish_donoho), -kInfinity}},
+                                    {"ekc", {plain(empirical_kaiser), -kInfinity}},
+                                    {"onatski", {plain(edge_distribution), -kInfinity}},
                                     {"eigenvalue-ratio", {plain(eigenvalue_ratios), -kInfinity}}});
 }
 
@@ -181,6 +278,21 @@ MODELORDER_FUNCTION(fit_factors) {
     });
     call.put("discrepancies", all, &rank::FactorPath::discrepancies, kInfinity);
     call.put("noise", all, &rank::FactorPath::noise);
+  });
+}
+
+MODELORDER_FUNCTION(partial_correlations) {
+  const Index count = call.integer("count");
+  call.with_scalar("values", [&](auto zero) {
+    const auto matrices = call.array<decltype(zero)>("values", {kAny, kAny, kAny});
+    call.array<decltype(zero)>("values", {kAny, matrices.shape[2], kAny});  // each is square
+    struct Result {
+      Vector means;
+    };
+    const auto all = call.each_row(matrices.shape[0], [&](Context& context, Index row) {
+      return Result{rank::mean_partial_correlations(context, matrices.layer(row), count)};
+    });
+    call.put("scores", all, &Result::means);
   });
 }
 

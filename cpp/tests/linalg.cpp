@@ -2,6 +2,7 @@
 
 #include "check.hpp"
 #include "modelorder/base/eigenvalues.hpp"
+#include "modelorder/base/krylov.hpp"
 
 namespace modelorder::tests {
 namespace {
@@ -79,11 +80,33 @@ void known_eigenvalues() {
       check_small("vectors" + which,
                   (times_adjoint<Scalar>(axes * values.asDiagonal(), axes) - *all[i]).norm(),
                   tolerance);
+      const Index some = (n + 1) / 2;
+      leading_eigen<Scalar>(context, *all[i], [&](const Vector&) { return some; }, axes);
+      check_small("leading vectors" + which,
+                  (product<Scalar>(*all[i], axes) - axes * values.head(some).asDiagonal()).norm(),
+                  10 * tolerance + 1e-14);
+      check_small("orthonormal" + which,
+                  (inner_product<Scalar>(axes, axes) - Mat<Scalar>::Identity(some, some)).norm(),
+                  1e-10);
     }
   }
 }
 const Test real_eigen("eigenvalues, in lanes and alone, real", known_eigenvalues<double>);
 const Test complex_eigen("and complex", known_eigenvalues<Complex>);
+
+const Test lanczos("Lanczos finds the leading eigenvalues, ties and all", [] {
+  Context context;
+  for (const Index n : {5, 300}) {
+    Vector values = Vector::LinSpaced(n, 1, 0);
+    values.head(4) << 1e6, 9, 9, 3;
+    const Ritz ritz = leading_ritz(
+        context, n, [&](const Block& block) -> Block { return values.asDiagonal() * block; },
+        [](const Ritz& so_far) { return so_far.n_converged >= 4; }, 200, 4);
+    check("it stops early", ritz.values.size() <= std::min<Index>(n, 64));
+    check_small("values", (ritz.values.head(4) - values.head(4)).norm(), 1e-4);
+    check_small("vectors", ritz.vectors.bottomLeftCorner(n - 4, 4).norm(), 1e-2);
+  }
+});
 
 }  // namespace
 }  // namespace modelorder::tests

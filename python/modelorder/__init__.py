@@ -14,7 +14,7 @@ from ._chirp import ChirpModel, chirp
 from ._compare import ComparedModel, Curve, Likelihood, compare
 from ._config import __version__, show_config
 from ._polynomial import PolynomialModel, polynomial
-from ._rank import Covariance, RankModel, rank
+from ._rank import Covariance, Loadings, RankModel, denoise, rank
 from ._regression import RegressionModel, regression
 from ._result.selection import Diagnostic, ModelOrderWarning, Selection
 from ._sinusoids import SinusoidModel, sinusoids
@@ -40,6 +40,7 @@ __all__ = [
     "chirp",
     "compare",
     "criteria",
+    "denoise",
     "polynomial",
     "rank",
     "regression",

@@ -12,7 +12,8 @@ from ._input.containers import labels_of, read
 from ._input.cubes import is_cube
 from ._input.labels import column_names, matched_columns
 from ._input.options import integer, number, optional
-from ._rank.model import build_factors
+from ._rank.model import Described, build_factors
+from ._rank.moments import Moments
 from ._rank.problem import RankProblem
 from ._rank.selector import rank
 from ._result.selection import Selection, quietly
@@ -267,18 +268,9 @@ class SubspaceClassifier(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
                 min(count, n) - 1 if bounds["max_order"] is None else bounds["max_order"],
             )
         )
+        moments = Moments(root if is_wide else root.T @ root, is_wide, 1.0, mean, max(count - 1, 1))
         return build_factors(
-            root if is_wide else root.T @ root,
-            is_wide,
-            1.0,
-            mean,
-            units,
-            n,
-            order,
-            order,
-            range(n),
-            False,
-            ridge,
+            moments, units, order, Described(n, order, None, range(n)), ridge=ridge
         )
 
     def predict_log_proba(self, X: ArrayLike) -> Array:

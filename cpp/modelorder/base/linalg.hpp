@@ -80,4 +80,9 @@ std::pair<Vector, Vector> tridiagonal(const Mat<Scalar>& matrix);
 template <typename Scalar>
 Vector hermitian_eigen(Context& context, Mat<Scalar> matrix, Mat<Scalar>* vectors = nullptr);
 
+// The same, with only as many leading vectors as `wanted` asks for on seeing the eigenvalues.
+template <typename Scalar>
+Vector leading_eigen(Context& context, Mat<Scalar> matrix,
+                     const std::function<Index(const Vector&)>& wanted, Mat<Scalar>& vectors);
+
 }  // namespace modelorder

@@ -7,12 +7,27 @@
 
 namespace modelorder {
 
+// Splitmix (Steele and others 2014): an engine that costs nothing to seed, and a hash of its seed.
+struct QuickEngine {
+  std::uint64_t state;
+
+  std::uint64_t operator()() {
+    std::uint64_t z = state += 0x9e3779b97f4a7c15ULL;
+    z = (z ^ z >> 30) * 0xbf58476d1ce4e5b9ULL;
+    z = (z ^ z >> 27) * 0x94d049bb133111ebULL;
+    return z ^ z >> 31;
+  }
+};
+
 // Between 0 and 1, and neither of them.
-inline double uniform(std::mt19937_64& engine) { return (double(engine() >> 11) + 0.5) * 0x1p-53; }
+template <typename Engine>
+double uniform(Engine& engine) {
+  return (double(engine() >> 11) + 0.5) * 0x1p-53;
+}
 
 // Of unit variance; circular if complex.
-template <typename Scalar>
-Scalar gaussian(std::mt19937_64& engine) {
+template <typename Scalar, typename Engine>
+Scalar gaussian(Engine& engine) {
   const double radius = std::sqrt(-2.0 / kParts<Scalar> * std::log(uniform(engine)));
   return as_sample<Scalar>(radius * phasor(uniform(engine)));
 }

@@ -43,6 +43,12 @@ inline double log_add(double a, double b) {
   return gap > -37 ? high + std::log(1 + std::exp(gap)) : high;
 }
 
+// ln of the sum of e^x, where some x is finite.
+inline double log_sum(const Array& logs) {
+  const double top = logs.maxCoeff();
+  return top + std::log((logs - top).exp().sum());
+}
+
 // The maximised Gaussian log-likelihood of `n_samples` values with `parts` real numbers each,
 // whose residual energy is `rss` in units of `unit`.
 inline double gaussian_log_likelihood(double rss, double n_samples, Index parts, double unit) {

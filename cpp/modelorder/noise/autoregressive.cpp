@@ -121,19 +121,6 @@ Vec<Scalar> Autoregressive<Scalar>::adjoint(Vec<Scalar> x) const {
   return result;
 }
 
-template <typename Scalar>
-Mat<Scalar> Autoregressive<Scalar>::coloured(Mat<Scalar> columns) const {
-  for (Index i = 0, special = 0; i < columns.rows(); ++i) {
-    const bool is_special = special < length(irregular) && irregular[special] == i;
-    const Scalar* own = is_special ? &irregular_filters(0, special++) : filter.data();
-    for (Index c = 0; c < columns.cols(); ++c) {
-      for (Index j = 1; j <= std::min(order(), i); ++j) columns(i, c) -= own[j] * columns(i - j, c);
-      columns(i, c) /= std::real(own[0]);
-    }
-  }
-  return columns;
-}
-
 template class Autoregressive<double>;
 template class Autoregressive<Complex>;
 

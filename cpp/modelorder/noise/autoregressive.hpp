@@ -15,8 +15,6 @@ class Autoregressive final : public Stage<Scalar> {
   Index order() const { return filter.size() - 1; }
   double response(double frequency) const override;
   Vec<Scalar> adjoint(Vec<Scalar> x) const override;
-  // The inverse of the whitening.
-  Mat<Scalar> coloured(Mat<Scalar> columns) const;
 
   // Samples with a gap or the record's start among their predecessors have a filter of their own,
   // a column each.

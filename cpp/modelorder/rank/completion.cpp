@@ -1,5 +1,9 @@
 #include "modelorder/rank/completion.hpp"
 
+#include <algorithm>
+#include <numeric>
+#include <utility>
+
 #include "modelorder/base/linalg.hpp"
 #include "modelorder/base/random.hpp"
 #include "modelorder/rank/factors.hpp"
@@ -8,13 +12,154 @@
 namespace modelorder::rank {
 namespace {
 
-// Budgets: rounds in all and at an order that does not settle, and factors for the missing cells.
-constexpr int kMostRounds = 500, kPatience = 30;
-constexpr Index kMostImputed = 40;
-// The completed table has settled when its eigenvalues move by this share on average.
-constexpr double kSettled = 0.002;
-// Below this share of the largest, an eigenvalue is what is left of the imputation's error.
-constexpr double kNoiseless = 1e-11;
+// Budgets: of orders tried, of rounds at each, and of factors for the missing cells.
+constexpr int kMostStages = 40, kMostRounds = 200;
+constexpr Index kMostImputed = 48;
+// Parameters of the factors, as a share of the cells that were seen.
+constexpr double kMostSpent = 0.95;
+// A factor that is left out shows in the holes as noise, which passes for weaker factors. Those
+// within this ratio of it are no such echo, and join it.
+constexpr double kTier = 4;
+// A fit has settled when the holes move by this share of the noise, and the table when its
+// eigenvalues do on average.
+constexpr double kSettled = 0.02;
+// Below this share of the largest, an eigenvalue is rounding error.
+constexpr double kNoiseless = 1e-19, kResolved = 1e-14;
+
+// Fills the holes of a table with a column for each observation, and no constant row.
+template <typename Scalar>
+class Imputer {
+ public:
+  // `cells` has mean zero if `center`, and zeros in the holes.
+  Imputer(Context& context, Mat<Scalar>& cells, std::vector<Indices> holes, bool center)
+      : context_(context), cells_(cells), holes_(std::move(holes)), center_(center) {
+    counts_.setConstant(cells.rows(), cells.cols());
+    for (const Indices& each : holes_) counts_(each) -= 1;
+    const Vector deviations = (cells.rowwise().squaredNorm().array() / counts_ + kTiny).sqrt();
+    seed(deviations.cwiseInverse().asDiagonal() * cells);
+    add_noise(deviations);
+  }
+
+  // A factor that is drawn into the holes confirms itself. So the order grows from below, each step
+  // only once the table has settled without it and still shows more.
+  void run() {
+    const Table<Scalar> table(cells_.data(), cells_.cols(), cells_.rows(), {1, cells_.rows()});
+    const double sides = cells_.rows() + cells_.cols() - center_;
+    Index most = kMostImputed;
+    while (most > sides / 2 || most * (sides - most) > kMostSpent * n_free_cells()) --most;
+    Array previous;
+    for (Index stage = 0, order = 0; stage < kMostStages; ++stage) {
+      const Observations<Scalar> data(context_, table, center_);
+      DenseColumns<Scalar> columns(context_, data);
+      const Floor floor = fit_floor(context_, columns, ColumnNoise::kEither);
+      const Array values = floor.spectrum / floor.spectrum[0], logs = values.max(kResolved).log();
+      const Index shown = (values > std::max(values[order] / kTier, kResolved)).count();
+      const Index next = std::max(order, std::min({shown, floor.count, most}));
+      if (next == order && (order == 0 || (logs - previous).abs().mean() < kSettled)) break;
+      previous = logs;
+      order = next;
+      Mat<Scalar> axes;
+      columns.leading(floor.scales, [&](const Vector&) { return order; }, axes);
+      const double rest = values.tail(values.size() - order).sum() / (cells_.rows() - order);
+      settle(floor.scales, axes.conjugate(), values[order] / rest);
+    }
+  }
+
+ private:
+  // An observation's key is its place by size. A variable's key, and its sign, are those of a sum
+  // weighted by the keys.
+  void seed(const Mat<Scalar>& standard) {
+    const Array sizes = standard.cwiseAbs2().colwise().sum();
+    Indices by_size(sizes.size());
+    std::iota(by_size.begin(), by_size.end(), 0);
+    std::stable_sort(by_size.begin(), by_size.end(),
+                     [&](Index a, Index b) { return sizes[a] < sizes[b]; });
+    Vec<Scalar> weights(sizes.size());
+    row_keys_.resize(sizes.size());
+    QuickEngine engine{0};
+    for (const Index i : by_size) row_keys_[i] = engine(), weights[i] = gaussian<double>(engine);
+    sums_ = product<Scalar>(standard, weights) / std::sqrt(sizes.size());
+    for (const Scalar sum : sums_)
+      column_keys_.push_back(QuickEngine{std::uint64_t(0x1p20 * std::abs(sum))}());
+  }
+
+  double n_free_cells() const { return counts_.sum() - center_ * cells_.rows(); }
+
+  static Scalar sign_of(Scalar value) { return value == 0.0 ? Scalar(1) : value / std::abs(value); }
+
+  // Alternates a step of subspace iteration with filling the holes, and then adds their noise,
+  // which the factors must not learn. `edge` is the first eigenvalue left out, in units of the
+  // noise. A factor counts only for its height over that, so none confirms itself and no gap opens
+  // there.
+  void settle(const Vector& scales, Mat<Scalar> axes, double edge) {
+    const Index n = axes.rows(), k = axes.cols();
+    const double freedom = cells_.cols() - center_;
+    Array squares;
+    double noise = 0, moved = kInfinity;
+    for (int round = 0; round < kMostRounds && moved > kSettled; ++round) {
+      const Vec<Scalar> mean = cells_.rowwise().mean() * double(center_);
+      const Mat<Scalar> scaled = scales.asDiagonal() * (cells_.colwise() - mean);
+      axes = orthonormalised<Scalar>(
+          outer_product<Scalar>(scaled, inner_product<Scalar>(axes, scaled)));
+      const Mat<Scalar> scores = inner_product<Scalar>(axes, scaled);
+      Mat<Scalar> residual = scaled - product<Scalar>(axes, scores), turn;
+      for (Index i = 0; i < cells_.cols(); ++i) residual.col(i)(holes_[i]).setZero();
+      squares = residual.rowwise().squaredNorm();
+      noise = squares.sum() / (n_free_cells() - k * (n + freedom - k));
+      const Vector values = hermitian_eigen(context_, outer_product<Scalar>(scores, scores), &turn);
+      if (!(noise * freedom > kNoiseless * values[0])) return;
+      axes = product<Scalar>(axes, turn);
+      for (Index f = 0; f < k; ++f) axes.col(f) *= sign_of(axes.col(f).dot(sums_));
+      const Vector powers = (values.array() / (edge * noise * freedom) - 1).max(kLeastPower);
+      moved = fill(axes * powers.cwiseSqrt().asDiagonal(), mean, scales / std::sqrt(noise));
+    }
+    // The scales date from before this fit, so what it leaves of each variable bounds its noise.
+    const Array left = squares / (counts_ * (1 - k / freedom) *
+                                  (1 - axes.rowwise().squaredNorm().array()).max(0.05));
+    add_noise((2 * left).min(noise).max(left / 2).sqrt() / scales.array());
+  }
+
+  void add_noise(const Array& deviations) {
+    for (Index i = 0; i < cells_.cols(); ++i) {
+      for (const Index j : holes_[i]) {
+        QuickEngine engine{column_keys_[j] ^ row_keys_[i]};
+        cells_(j, i) += deviations[j] * sign_of(sums_[j]) * gaussian<Scalar>(engine);
+      }
+    }
+  }
+
+  // In these scales, a column is loadings y + e with y and e standard. Draws y, and returns the rms
+  // move of the holes.
+  double fill(const Mat<Scalar>& loadings, const Vec<Scalar>& mean, const Vector& scales) {
+    const FactorPosterior<Scalar> posterior(loadings.adjoint());
+    double moved = 0, count = 0;
+    Vec<Scalar> seen, draws(loadings.cols());
+    for (Index i = 0; i < cells_.cols(); ++i) {
+      if (i % kRunLength == 0) context_.checkpoint();
+      if (holes_[i].empty()) continue;
+      seen = (cells_.col(i) - mean).cwiseProduct(scales);
+      seen(holes_[i]).setZero();
+      QuickEngine engine{row_keys_[i]};
+      for (Scalar& value : draws) value = gaussian<Scalar>(engine);
+      const Vec<Scalar> factors = posterior.adjoint_mean(posterior.root(holes_[i]), seen, draws);
+      for (const Index j : holes_[i]) {
+        const Scalar value =
+            mean[j] + loadings.row(j).transpose().cwiseProduct(factors).sum() / scales[j];
+        moved += abs2((value - std::exchange(cells_(j, i), value)) * scales[j]);
+        ++count;
+      }
+    }
+    return count ? std::sqrt(moved / count) : 0;
+  }
+
+  Context& context_;
+  Mat<Scalar>& cells_;
+  std::vector<Indices> holes_;
+  bool center_;
+  Array counts_;  // of each variable's cells
+  std::vector<std::uint64_t> row_keys_, column_keys_;
+  Vec<Scalar> sums_;
+};
 
 }  // namespace
 
@@ -72,101 +217,48 @@ Scores<Scalar> factor_scores(Context& context, const Table<Scalar>& loadings,
 }
 
 template <typename Scalar>
-Mat<Scalar> completed(Context& context, const Table<Scalar>& table, bool center) {
-  const Index n = table.cols();
+Indices rows_with_cells(const Table<Scalar>& table) {
   Indices rows;
   for (Index i = 0; i < table.rows(); ++i) {
     if (!table.row(i).array().isNaN().all()) rows.push_back(i);
   }
-  Mat<Scalar> x = table(rows, Eigen::placeholders::all);
+  return rows;
+}
+
+template <typename Scalar>
+Mat<Scalar> completed(Context& context, const Table<Scalar>& table, bool center) {
+  Mat<Scalar> x = table(rows_with_cells(table), Eigen::placeholders::all);
   std::vector<Indices> holes(x.rows());
-  std::mt19937_64 engine;
   Indices varying;
-  for (Index j = 0; j < n; ++j) {
-    // Start from other entries of the column, which keeps a constant one constant.
-    Indices seen;
-    for (Index i = 0; i < x.rows(); ++i) {
-      if (!is_missing(x(i, j))) seen.push_back(i);
-    }
-    const bool varies =
-        std::any_of(seen.begin(), seen.end(), [&](Index i) { return x(i, j) != x(seen[0], j); });
-    for (Index i = 0; i < x.rows(); ++i) {
-      if (!is_missing(x(i, j))) continue;
-      x(i, j) = seen.empty() ? Scalar(0) : x(seen[engine() % seen.size()], j);
-      if (varies) holes[i].push_back(length(varying));
-    }
-    if (varies) varying.push_back(j);
+  Vec<Scalar> means = Vec<Scalar>::Zero(x.cols());
+  for (Index j = 0; j < x.cols(); ++j) {
+    Indices seen, unseen;
+    for (Index i = 0; i < x.rows(); ++i) (is_missing(x(i, j)) ? unseen : seen).push_back(i);
+    const Vec<Scalar> own = x.col(j)(seen);
+    const bool varies = own.size() && (own.array() != own[0]).any();
+    // A constant column stays one.
+    const Scalar level = varies       ? (own * (double(center) / own.size())).sum()
+                         : own.size() ? own[0]
+                                      : 0;
+    x.col(j)(unseen).setConstant(means[j] = level);
+    if (!varies) continue;
+    for (const Index i : unseen) holes[i].push_back(length(varying));
+    varying.push_back(j);
   }
   if (length(varying) < 2) return x;
 
-  // A factor that is drawn into the holes confirms itself. So the order grows from below, each
-  // step only once the table has settled without it and still shows more.
-  Array previous;
-  Index k = 0, last_step = 0;
-  for (int round = 0; round < kMostRounds; ++round) {
-    Observations<Scalar> data(context, as_table(x), center);
-    data.kept = varying;
-    data.dimension = length(varying);
-    const Floor floor = fit_floor(context, data, ColumnNoise::kEither);
-    const Array logs = (floor.spectrum / floor.spectrum[0]).array().log().max(std::log(1e-15));
-    const double moved = round ? (logs - previous).abs().mean() : 0;
-    const bool has_noise = logs[k] > std::log(kNoiseless),
-               wants_more = has_noise && std::min(floor.count, kMostImputed) > k;
-    if (round && !wants_more && moved < kSettled) break;
-    // A count that is far ahead is plain, and need not wait. Far too few factors may never settle.
-    const bool is_due =
-        moved < 10 * kSettled ? floor.count > k + 1 : round >= last_step + kPatience;
-    if (wants_more && (moved < kSettled || is_due))
-      std::tie(k, last_step) = std::pair(k + 1, round);
-    previous = logs;
-
-    // In units of the noise, x = y loadings + e with y and e standard.
-    Mat<Scalar> axes;
-    const Vector spectrum = data.spectrum(context, floor.scales, &axes);
-    const double noise = spectrum.tail(spectrum.size() - k).sum() /
-                         ((data.dimension - k) * double(data.freedom - k));
-    const Vector scales = floor.scales / std::sqrt(noise);
-    Mat<Scalar> loadings = axes.leftCols(k).adjoint();
-    if (data.is_wide()) {
-      loadings.resize(k, data.dimension);
-      data.each_column_block(context, [&](Index first, Mat<Scalar>& block) {
-        loadings.middleCols(first, block.rows()) =
-            product<Scalar>(block, axes.leftCols(k)).adjoint();
-      });
-      loadings = unit_columns<Scalar>(scales.asDiagonal() * loadings.transpose()).transpose();
-    }
-    const Vector powers = (spectrum.head(k).array() / (noise * data.freedom) - 1).max(kLeastPower);
-    loadings = powers.cwiseSqrt().asDiagonal() * loadings;
-    // While factors are lacking, the noise holds them, even in columns that do not. Draws much
-    // wider than what the factors leave of their column would feed on themselves.
-    const Array left = data.kept_energies().array() * scales.array().square() / data.freedom -
-                       loadings.cwiseAbs2().colwise().sum().transpose().array();
-    const Array widths = (2 * left).max(0).min(1).sqrt();
-    const FactorPosterior<Scalar> posterior(loadings);
-    for (Index i = 0; i < x.rows(); ++i) {
-      if (holes[i].empty()) continue;
-      context.checkpoint();
-      Vec<Scalar> seen = data.rows({i}, false).adjoint().cwiseProduct(scales);
-      seen(holes[i]).setZero();
-      // A cell's own numbers come first, so that they stay the same as the order changes.
-      std::mt19937_64 own(0x9e3779b97f4a7c15ULL * (i + 1));
-      const auto draw = [&](Index count) -> Vec<Scalar> {
-        return Vec<Scalar>::NullaryExpr(count, [&] { return gaussian<Scalar>(own); });
-      };
-      Vec<Scalar> values = double(has_noise) * draw(length(holes[i]));
-      const Vec<Scalar> factors =
-          posterior.adjoint_mean(posterior.root(holes[i]), seen, double(has_noise) * draw(k));
-      for (Index h = 0; h < values.size(); ++h) {
-        const Index j = holes[i][h];
-        x(i, varying[j]) =
-            data.mean[varying[j]] +
-            data.unit * conj(widths[j] * values[h] + loadings.col(j).dot(factors)) / scales[j];
-      }
-    }
+  Mat<Scalar> cells = x(Eigen::placeholders::all, varying).transpose();
+  cells.colwise() -= means(varying).eval();
+  const double unit = unit_for(largest_part(cells));
+  cells *= 1 / unit;
+  Imputer<Scalar>(context, cells, holes, center).run();
+  for (Index i = 0; i < x.rows(); ++i) {
+    for (const Index j : holes[i]) x(i, varying[j]) += unit * cells(j, i);
   }
   return x;
 }
 
+MODELORDER_REAL_AND_COMPLEX(rows_with_cells);
 MODELORDER_REAL_AND_COMPLEX(factor_scores);
 MODELORDER_REAL_AND_COMPLEX(completed);
 

@@ -33,9 +33,13 @@ template <typename Scalar>
 Scores<Scalar> factor_scores(Context& context, const Table<Scalar>& loadings,
                              const Table<Scalar>& rows);
 
+template <typename Scalar>
+Indices rows_with_cells(const Table<Scalar>& table);
+
 // The table with each NaN drawn from the factor model, given the rest of its row, and with empty
 // rows left out. The model is refitted to the completed table until it settles: stochastic EM.
-// A draw, unlike a mean, leaves the noise floor as it was. The random numbers are fixed.
+// A draw, unlike a mean, leaves the noise floor as it was. Each cell's random number follows from
+// its row's and its column's values, so it does not depend on their order, signs or units.
 template <typename Scalar>
 Mat<Scalar> completed(Context& context, const Table<Scalar>& table, bool center);
 

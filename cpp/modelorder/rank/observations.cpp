@@ -294,13 +294,7 @@ void Observations<Scalar>::transform_rows(Context& context, Scalar rho, Array we
 }
 
 template <typename Scalar>
-Mat<Scalar> Observations<Scalar>::untransformed(Mat<Scalar> columns) const {
-  if (weights_.size()) columns.array().colwise() /= weights_;
-  return noise_ ? noise_->coloured(std::move(columns)) : columns;
-}
-
-template <typename Scalar>
-Mat<Scalar> Observations<Scalar>::rows(const Indices& places, bool with_transform) const {
+Mat<Scalar> Observations<Scalar>::rows(const Indices& places) const {
   const Index n = length(kept);
   const Vec<Scalar> shift = mean(kept) / unit;
   const auto centre = [&, scale = 1 / unit](Index row, Scalar* to, Index stride) {
@@ -308,7 +302,7 @@ Mat<Scalar> Observations<Scalar>::rows(const Indices& places, bool with_transfor
   };
   Mat<Scalar> result(length(places), n), before(1, n);
   for (Index i = 0; i < length(places); ++i) centre(places[i], &result(i, 0), result.rows());
-  if (!with_transform || !(noise_ || weights_.size())) return result;
+  if (!(noise_ || weights_.size())) return result;
   for (Index i = 0, run; i < length(places); i += run) {
     for (run = 1; i + run < length(places) && places[i + run] == places[i] + run;) ++run;
     centre(std::max<Index>(places[i] - 1, 0), before.data(), 1);

@@ -40,20 +40,19 @@ class Observations {
   // Filters the rows for AR(1) correlation, multiplies each by its weight, and centres afresh.
   // None of that changes the rank of the signal.
   void transform_rows(Context& context, Scalar rho, Array weights);
-  // Undoes that on columns as long as the table, but for a constant.
-  Mat<Scalar> untransformed(Mat<Scalar> columns) const;
 
-  // Some of the rows of the kept columns, with or without the transformation.
-  Mat<Scalar> rows(const Indices& places, bool with_transform) const;
+  // Some of the rows of the kept columns, transformed.
+  Mat<Scalar> rows(const Indices& places) const;
   // Calls visit(first, block) on the kept columns, some at a time and transformed. The block is
   // their adjoint, with a row for each.
   void each_column_block(Context& context,
                          const std::function<void(Index, Mat<Scalar>&)>& visit) const;
 
   bool center, is_finite = true;
-  Index n_rows, freedom;  // the second is one fewer if centred
-  Indices kept;           // the columns in use
-  Index dimension;        // the directions that they span: their number, or one fewer
+  Index n_rows, freedom;       // the second is one fewer if centred
+  Indices kept;                // the columns in use
+  Index dimension;             // the directions that they span: their number, or one fewer
+  bool had_relations = false;  // what is left of them may still be nearly singular
   double unit = 1;
   Vec<Scalar> mean;     // of every column, in the data's own units
   Vector energies;      // of every column

@@ -6,15 +6,106 @@
 
 #include "modelorder/base/eigenvalues.hpp"
 #include "modelorder/rank/completion.hpp"
-#include "modelorder/rank/rows.hpp"
+#include "modelorder/rank/distinct.hpp"
+#include "modelorder/rank/ordinal.hpp"
+#include "modelorder/rank/posterior.hpp"
 
 namespace modelorder::rank {
 namespace {
 
-// With fewer distinct rows, their repeating exactly says that there is no noise.
-constexpr Index kLeastDistinct = 8;
+constexpr Step kRepeatedRows{"rank.repeated_rows"};
+constexpr Step kOrdinal{"rank.ordinal"};
+constexpr Step kPosterior{"rank.posterior"};
 
-// Observes the input. If cells are missing and `filled` is given, it holds the completed table.
+void set_exact(Answer& answer, const Indices& varying, Index rank) {
+  answer.exact_rank = answer.n_detectable = answer.count_if_equal = rank;
+  answer.scores.setConstant(rank + 1, kInfinity);
+  answer.scores[rank] = 0;
+  answer.dimension = length(varying);
+  answer.deviations(varying).setOnes();
+}
+
+// Scores the counts of a table that has been prepared. Returns the best.
+Index judge(Context& context, ScaledColumns& columns, const Indices& kept, const Options& options,
+            Answer& answer) {
+  const bool is_flat = options.noise == ColumnNoise::kEqual || !context.takes(kPosterior);
+  const Floor floor = fit_floor(context, columns, options.noise, !is_flat);
+  answer.scores =
+      -floor.log_probabilities.head(std::min(floor.spectrum.size(), columns.most_counted + 1));
+  if (!is_flat) {
+    const double lost = answer.n_unexplained / double(answer.n_unexplained + floor.spectrum.size());
+    Matrix all = features(context, columns, floor, lost, options.noise == ColumnNoise::kEither);
+    answer.scores = posterior_scores(all);
+    if (options.with_features) answer.features = std::move(all);
+  }
+  Index order;
+  answer.scores.minCoeff(&order);
+  answer.dimension = columns.dimension;
+  answer.n_detectable = std::max(floor.count, order);
+  answer.count_if_equal = floor.count_if_equal;
+  answer.deviations(kept) = floor.scales.cwiseInverse();
+  return order;
+}
+
+template <typename Scalar>
+Answer select_from_distinct(Context& context, const Input<Scalar>& input, const Options& options) {
+  Mat<Scalar> filled;
+  std::optional<Observations<Scalar>> data = observe(context, input, Extra::kFarthestRow, &filled);
+  const bool is_flat = options.noise == ColumnNoise::kEqual, had_holes = filled.size();
+  Answer answer;
+  static_cast<Screening&>(answer) =
+      screen(context, *data, input.precision, is_flat ? Singular::kDecided : Singular::kLeftOpen);
+  answer.deviations.setZero(input.values.cols());
+  if (answer.exact_rank >= 0) {
+    set_exact(answer, data->kept, answer.exact_rank);
+    return answer;
+  }
+
+  const bool are_rows_free =
+      !is_flat && data->has_rows() && data->freedom == data->n_rows - data->center;
+  const Indices kept = data->kept;
+  std::vector<Coding> ratings;
+  if constexpr (!kIsComplex<Scalar>) {
+    if (are_rows_free && input.center && !data->is_wide() && data->dimension == length(kept) &&
+        context.takes(kOrdinal))
+      ratings = codings(input.values, kept);
+    if (!ratings.empty()) {
+      const bool had_relations = data->had_relations;
+      filled = normal_scores(had_holes ? as_table(filled) : input.values, ratings);
+      data.emplace(context, as_table(filled), true, Extra::kFarthestRow);
+      data->kept = kept;
+      data->dimension = length(kept);
+      data->had_relations = had_relations;
+    }
+  }
+  answer.n_ordinal = length(ratings);
+  // Rows of ratings vary in size with their factors, and none can be wild.
+  if (are_rows_free)
+    static_cast<RowFit&>(answer) = mend_rows(context, *data, 2 * answer.n_ordinal <= length(kept));
+  if constexpr (!kIsComplex<Scalar>) {
+    if (answer.n_ordinal && answer.correlation == 0 && answer.weights.size() == 0)
+      make_polychoric(context, *data, ratings);
+  }
+
+  DenseColumns<Scalar> columns(context, *data);
+  if (judge(context, columns, kept, options, answer) == data->n_eigenvalues()) {
+    // The relations were the floor, so no column is to blame for them.
+    Indices constant;
+    for (const Index j : answer.set_aside) {
+      if (!std::binary_search(answer.varying.begin(), answer.varying.end(), j))
+        constant.push_back(j);
+    }
+    answer.set_aside = constant;
+    answer.dimension = length(answer.varying);
+    answer.deviations(answer.varying).setOnes();
+  }
+  // Cells filled in under each column's own noise are no fair test of equal noise.
+  if (had_holes) answer.count_if_equal = 0;
+  return answer;
+}
+
+}  // namespace
+
 template <typename Scalar>
 Observations<Scalar> observe(Context& context, const Input<Scalar>& input, Extra extra,
                              Mat<Scalar>* filled) {
@@ -25,8 +116,6 @@ Observations<Scalar> observe(Context& context, const Input<Scalar>& input, Extra
   *filled = completed(context, input.values, input.center);
   return {context, as_table(*filled), input.center, extra};
 }
-
-}  // namespace
 
 template <typename Scalar>
 void summarise(Context& context, const Input<Scalar>* inputs, Index count, bool standardise,
@@ -47,6 +136,7 @@ void summarise(Context& context, const Input<Scalar>* inputs, Index count, bool 
   for (Index i = 0, lane = 0; i < count; ++i) {
     Observations<Scalar>& data = all[i];
     Summary<Scalar>& summary = summaries[i];
+    summary.algebraic_rank = data.dimension;
     summary.is_complete = data.is_finite && filled[i].size() == 0;
     if (!data.is_finite) continue;
     Vector& values = summary.values;
@@ -76,61 +166,50 @@ void summarise(Context& context, const Input<Scalar>* inputs, Index count, bool 
 }
 
 template <typename Scalar>
-Answer select(Context& context, const Input<Scalar>& input, ColumnNoise choice) {
-  Mat<Scalar> filled;
-  Observations<Scalar> data = observe(context, input, Extra::kFarthestRow, &filled);
+Answer select(Context& context, const Input<Scalar>& input, const Options& options) {
+  const Distinct distinct = input.n_rows || !context.takes(kRepeatedRows)
+                                ? Distinct()
+                                : distinct_rows(context, input.values);
+  if (distinct.rows.empty()) return select_from_distinct(context, input, options);
+  const Mat<Scalar> rows = input.values(distinct.rows, Eigen::placeholders::all);
+  Answer answer = select_from_distinct<Scalar>(
+      context, {as_table(rows), 0, 1, input.center, input.precision}, options);
+  const Indices used = rows_with_cells(input.values),
+                distinct_used = rows_with_cells(as_table(rows));
+  answer.n_repeated = length(used) - length(distinct_used);
+  if (answer.weights.size()) {
+    Vector weights(rows.rows());
+    weights(distinct_used) = answer.weights;
+    answer.weights = Vector(weights(distinct.originals))(used);
+  }
+  return answer;
+}
+
+Answer select_sparse(Context& context, const SparseTable& table, bool center,
+                     const Options& options) {
+  SparseColumns columns(context, table, center);
   Answer answer;
-  static_cast<Screening&>(answer) = screen(context, data, input.precision);
-  if (data.is_wide() && (answer.exact_rank > 0 || data.freedom < data.n_rows - data.center)) {
-    // Repeated rows, as in a resample, make a wide table singular without making it noise-free.
-    const Mat<Scalar> gram = data.gram(context, Vector::Ones(length(data.kept)));
-    Indices distinct, originals;
-    for (Index i = 0; i < data.n_rows; ++i) {
-      const auto same = [&](Index j) {
-        return std::real(gram(i, i) + gram(j, j) - 2.0 * gram(i, j)) <=
-               1e-13 * std::real(gram(i, i));
-      };
-      originals.push_back(std::find_if(distinct.begin(), distinct.end(), same) - distinct.begin());
-      if (originals[i] == length(distinct)) distinct.push_back(i);
-    }
-    if (length(distinct) < data.n_rows && length(distinct) >= kLeastDistinct) {
-      const Mat<Scalar> rows = filled.size()
-                                   ? Mat<Scalar>(filled(distinct, Eigen::placeholders::all))
-                                   : Mat<Scalar>(input.values(distinct, Eigen::placeholders::all));
-      answer =
-          select<Scalar>(context, {as_table(rows), 0, 1, input.center, input.precision}, choice);
-      if (answer.weights.size()) answer.weights = Vector(answer.weights(originals));
-      return answer;
-    }
-  }
-  if (answer.exact_rank < 0 && choice != ColumnNoise::kEqual) {
-    const Indices rounded = screen_rounded(context, data);
-    answer.set_aside.insert(answer.set_aside.end(), rounded.begin(), rounded.end());
-  }
-  answer.dimension = data.dimension;
-  answer.deviations.setZero(input.values.cols());
-  if (answer.exact_rank >= 0) {
-    answer.n_detectable = answer.count_if_equal = answer.exact_rank;
-    answer.scores.setConstant(answer.exact_rank + 1, kInfinity);
-    answer.scores[answer.exact_rank] = 0;
-    answer.deviations(data.kept).setOnes();
+  answer.algebraic_rank = -1;
+  answer.deviations.setZero(table.n_columns);
+  if (std::min(columns.dimension, columns.freedom) < 2) {
+    set_exact(answer, columns.kept, columns.dimension > 1 && columns.freedom > 0);
     return answer;
   }
-  RowFit fit;
-  const bool rows_independent = data.freedom == data.n_rows - data.center;
-  if (data.has_rows() && rows_independent && choice != ColumnNoise::kEqual) {
-    fit = fit_rows(context, data, choice);
+  if (options.noise != ColumnNoise::kEqual) columns.even_out_rows();
+  answer.n_repeated = columns.n_repeated;
+  if ((columns.weights != 1).any()) answer.weights = columns.weights;
+  const Vector& values =
+      columns
+          .axes(options.noise == ColumnNoise::kEqual ? Vector::Ones(columns.dimension)
+                                                     : columns.standardising())
+          .values;
+  const Index rank = (values.array() > kExhausted * values[0]).count();
+  if (rank <= columns.most_counted && 2 * rank < values.size()) {
+    set_exact(answer, columns.kept, answer.algebraic_rank = rank);
   } else {
-    fit.floor = fit_floor(context, data, choice);
-    fit.verdict =
-        choice == ColumnNoise::kEqual ? above_floor(fit.floor) : decide(context, fit.floor, false);
+    judge(context, columns, columns.kept, options, answer);
   }
-  answer.scores = -fit.verdict.log_probabilities;
-  answer.n_detectable = std::max(fit.floor.count, fit.verdict.order);
-  // Cells filled in under each column's own noise are no fair test of equal noise.
-  answer.count_if_equal = filled.size() ? fit.floor.count : fit.floor.count_if_equal;
-  answer.deviations(data.kept) = fit.floor.scales.cwiseInverse();
-  answer.weights = std::move(fit.weights);
+  answer.is_whole = columns.is_whole;
   return answer;
 }
 
@@ -146,10 +225,11 @@ Scatter<Scalar> scatter(Context& context, const Input<Scalar>& input, Span weigh
   }
   Indices all(data.is_wide() ? data.n_rows : 0);
   std::iota(all.begin(), all.end(), 0);
-  return {data.is_wide() ? data.rows(all, true) : data.scatter.conjugate(), data.mean, data.unit,
+  return {data.is_wide() ? data.rows(all) : data.scatter.conjugate(), data.mean, data.unit,
           double(data.n_rows)};
 }
 
+MODELORDER_REAL_AND_COMPLEX(observe);
 MODELORDER_REAL_AND_COMPLEX(scatter);
 MODELORDER_REAL_AND_COMPLEX(summarise);
 MODELORDER_REAL_AND_COMPLEX(select);

@@ -2,7 +2,9 @@
 #pragma once
 
 #include "modelorder/rank/floor.hpp"
+#include "modelorder/rank/rows.hpp"
 #include "modelorder/rank/screen.hpp"
+#include "modelorder/rank/sparse.hpp"
 
 namespace modelorder::rank {
 
@@ -15,6 +17,11 @@ struct Input {
   bool center = true;
   Precision precision{};
 };
+
+// If cells are missing and `filled` is given, it holds the completed table that the result borrows.
+template <typename Scalar>
+Observations<Scalar> observe(Context& context, const Input<Scalar>& input, Extra extra,
+                             Mat<Scalar>* filled);
 
 // What the published rules need of one input.
 template <typename Scalar>
@@ -47,17 +54,26 @@ struct Scatter {
 template <typename Scalar>
 Scatter<Scalar> scatter(Context& context, const Input<Scalar>& input, Span weights, bool by_rows);
 
-struct Answer : Screening {
-  Vector scores;  // -ln of each order's probability
+struct Answer : Screening, RowFit {
+  Vector scores;    // -ln of each order's probability
+  Matrix features;  // what those were found from, if that was asked for
   Index dimension = 0;
   Index n_detectable = 0, count_if_equal = 0;
+  Index n_repeated = 0, n_ordinal = 0;  // rows that were left out, and columns taken for ratings
+  bool is_whole = true;                 // if not, there may be more components than were sought
   Vector deviations;  // of each column's noise, up to a common factor; 0 if set aside
-  Vector weights;     // of the rows, if they needed any
 };
 
-// The default rule. Under equal noise it counts everything above a flat floor, and takes the rows
-// as they are.
+struct Options {
+  // Under equal noise, the count is everything above a flat floor, and rows are taken as they are.
+  ColumnNoise noise = ColumnNoise::kEither;
+  bool with_features = false;
+};
+
+// The default rule.
 template <typename Scalar>
-Answer select(Context& context, const Input<Scalar>& input, ColumnNoise choice);
+Answer select(Context& context, const Input<Scalar>& input, const Options& options = {});
+Answer select_sparse(Context& context, const SparseTable& table, bool center,
+                     const Options& options);
 
 }  // namespace modelorder::rank

@@ -9,186 +9,294 @@
 namespace modelorder::rank {
 namespace {
 
-// Standard errors before rows are filtered or reweighted, which clean rows then almost never are;
-// and before noise is taken to follow the signal, where a false alarm costs less.
+// Standard errors before rows are filtered or reweighted, which clean rows then almost never are.
 constexpr double kRowErrors = 4;
-constexpr double kShotErrors = 3;
-// Leading components that may drive shot noise. More would dilute the test.
-constexpr Index kShotScores = 5;
-// The sample holds this many pairs of adjacent rows, or enough for this many entries.
-constexpr Index kLeastPairs = 256;
-constexpr Index kSampleEntries = 8192;
-constexpr int kMostRefits = 4;
+// Less correlation than this, or less variance of the sizes, widens the floor by a few per cent.
+constexpr double kHarmlessCorrelation = 0.1, kHarmlessVariance = 0.05;
+// The sample holds runs of adjacent rows: at least so many, or enough for so many entries.
+constexpr Index kRun = 64, kLeastRuns = 8, kSampleEntries = 16384;
+constexpr int kMostRefits = 6;
 // A correlation has settled once it moves by less than this; it stays short of a random walk's.
 constexpr double kSettledCorrelation = 0.01;
 constexpr double kMostCorrelation = 0.99;
+constexpr Index kMostLags = 20;
 // In medians. A row near the mean must not be blown up.
 constexpr Fitted kLeastRowSize{"rank.least_row_size", 0.1};
-// In medians: a row this large is scaled before the others are measured.
+// In medians: a row this large is scaled before the others are measured, if it has this leverage.
 constexpr Fitted kOutlierSize{"rank.outlier_size", 100};
-constexpr int kOutlierRounds = 2;
+constexpr double kOutlierLeverage = 0.25;
+constexpr int kOutlierRounds = 4;
+// Impulsive noise is large along every axis, and a pulsed source along one. So a row's largest
+// coordinate counts for at most this many times the mean of the others, which Gaussian rows do not
+// reach; unless it has that axis to itself, by its leverage or by its share of the squared excess.
+constexpr double kLargestCoordinate = 25, kLoneLeverage = 0.8, kLoneShare = 0.95;
+// Rows for each axis. With fewer, a large row nearly has an axis of its own already.
+constexpr Index kRowsForPulses = 10;
 constexpr Index kRowsAtOnce = 1024;
 
 constexpr Step kSerialRows{"rank.serial_rows"};
 constexpr Step kRowSizes{"rank.row_sizes"};
 
-template <typename Scalar>
-class RowChecks {
- public:
-  RowChecks(Context& context, Observations<Scalar>& data) : context_(context), data_(data) {
-    const Index n = data.n_rows, pairs = std::max(kLeastPairs, kSampleEntries / length(data.kept));
-    whole_ = n <= 2 * pairs || data.is_wide();
-    places_.resize(whole_ ? n : 2 * pairs);
-    for (Index i = 0; i < length(places_); ++i) {
-      places_[i] = whole_ ? i : i % pairs * (n - 2) / (pairs - 1) + i / pairs;
-    }
-    n_pairs_ = whole_ ? n - 1 : pairs;
-    // One outlying row is a component of its own, and a sample would miss it.
-    if (!whole_) places_.push_back(data.farthest_row);
-  }
+// Of the rows that are not at the mean.
+double typical_size(Array sizes) {
+  sizes.conservativeResize(std::remove(sizes.begin(), sizes.end(), 0.0) - sizes.begin());
+  return sizes.size() ? median(sizes) : 1;
+}
 
-  // The sampled rows on the principal axes of the columns in these scales. Sets the eigenvalues.
-  Mat<Scalar> coordinates(const Vector& scales, bool transformed) {
-    spectrum_ = data_.spectrum(context_, scales, &axes_);
-    if (!data_.is_wide()) {
-      axes_ = scales.asDiagonal() * axes_;
-      return product<Scalar>(data_.rows(places_, transformed), axes_);
-    }
-    const Mat<Scalar> scores = axes_ * spectrum_.cwiseSqrt().asDiagonal();
-    return transformed ? scores : data_.untransformed(scores);
-  }
+Array ridge_weights(const Vector& spectrum) {
+  return spectrum.array() / (spectrum.array() + median(spectrum));
+}
 
-  // The correlation of adjacent rows beyond the first `major` columns; 0 unless it is significant.
-  Scalar serial(Mat<Scalar> rows, Index major) const {
-    if (!context_.takes(kSerialRows)) return 0;
-    const double n = data_.n_rows;
-    if (data_.center) rows.rowwise() -= rows.colwise().mean();
-    const auto earlier = rows.block(0, major, n_pairs_, rows.cols() - major);
-    const auto later = rows.block(whole_ ? 1 : n_pairs_, major, n_pairs_, rows.cols() - major);
-    Scalar r = 2.0 * earlier.conjugate().cwiseProduct(later).sum() /
-               (earlier.squaredNorm() + later.squaredNorm() + kTiny);
-    if (data_.center) r += (1.0 + 3.0 * r) / n;
-    // Removing smooth time courses shifts r by up to major / n, which a wide table would resolve.
-    if (std::abs(r) - data_.is_wide() * major / n <
-        kRowErrors / std::sqrt(n_pairs_ * (data_.dimension - major)))
-      return 0;
-    return r * (kMostCorrelation / std::max(std::abs(r), kMostCorrelation));
-  }
+// Each row's leverage, and its largest squared coordinate and the axis of that.
+struct Reach {
+  Array whole, top;
+  Indices axis;
 
-  Scalar serial_as_given() const {
-    return serial(data_.rows(places_, false) * data_.standardising().asDiagonal(), 0);
-  }
+  explicit Reach(Index rows) : whole(Array::Zero(rows)), top(whole), axis(rows) {}
 
-  // Whether a row's power beyond the first `count` axes follows its leading scores.
-  bool is_shot(const Mat<Scalar>& rows, Scalar rho, Index count) const {
-    Mat<Scalar> filtered =
-        rows.middleRows(whole_ ? 1 : n_pairs_, n_pairs_) - rho * rows.topRows(n_pairs_);
-    if (!whole_ && rho == 0.0) filtered = rows.topRows(2 * n_pairs_);
-    const Index m = filtered.rows(), k = std::min(count, kShotScores);
-    if (k == 0 || m < count + 3) return false;
-    Vector power =
-        (filtered.rightCols(rows.cols() - count).rowwise().squaredNorm().array() + kTiny).log();
-    power.array() -= power.mean();
-    const Mat<Scalar> scores =
-        filtered.leftCols(k).rowwise() - filtered.leftCols(k).colwise().mean();
-    const Mat<Scalar> fitted =
-        solve_lower<Scalar>(ridged_cholesky<Scalar>(inner_product<Scalar>(scores, scores)),
-                            inner_product<Scalar>(scores, power.cast<Scalar>()));
-    const double explained = fitted.squaredNorm() / (power.squaredNorm() + 1e-12 * m);
-    // Bartlett's chi-square, made normal by Wilson and Hilferty's cube root.
-    const double chi_square = -(m - 1 - k / 2.0) * std::log1p(-std::min(explained, 1 - 1e-12));
-    return std::cbrt(chi_square / k) > 1 - 2.0 / (9 * k) + kShotErrors * std::sqrt(2.0 / (9 * k));
-  }
-
-  // Whether the rows' sizes vary more than Gaussian rows' do.
-  bool are_uneven(const Mat<Scalar>& rows) const {
-    if (!context_.takes(kRowSizes)) return false;
-    Array values = sizes(rows);
-    values /= values.mean() + kTiny;
-    const Array shares = spectrum_.array() / (spectrum_.array() + median(spectrum_));
-    const double expected = 2.0 / kParts<Scalar> * shares.square().sum() / abs2(shares.sum());
-    return (values - 1).square().mean() >
-           expected * (1 + kRowErrors * std::sqrt((2 + 6 * expected) / values.size()));
-  }
-
-  // Filters the rows, then brings them to a common size if they vary. Returns the weights.
-  Array mend(Scalar rho) {
-    Array weights;
-    for (int round = 0;; ++round) {
-      data_.transform_rows(context_, rho, weights);
-      const Mat<Scalar> sample = coordinates(data_.standardising(), true);
-      if (!are_uneven(sample)) return weights;
-      const Array values = relative_sizes(sample);
-      if (round == 0) weights.setOnes(data_.n_rows);
-      // Outlying rows distort the measure of all the others, so they are dealt with first.
-      if (round >= kOutlierRounds || values.maxCoeff() < context_.value(kOutlierSize)) {
-        data_.transform_rows(context_, rho,
-                             weights *= values.max(context_.value(kLeastRowSize)).rsqrt());
-        return weights;
+  void add(Index first, const Matrix& squares) {
+    for (Index k = 0; k < squares.cols(); ++k) {
+      for (Index i = 0, row = first; i < squares.rows(); ++i, ++row) {
+        whole[row] += squares(i, k);
+        axis[row] = squares(i, k) > top[row] ? k : axis[row];
+        top[row] = std::max(top[row], squares(i, k));
       }
-      weights *= (values > context_.value(kOutlierSize) / 2).select(values.rsqrt(), 1);
     }
+  }
+
+  Array without_pulses(Index n_axes) const {
+    const Array capped =
+        whole.min((1 + kLargestCoordinate / std::max<Index>(n_axes - 1, 1)) * (whole - top));
+    const Array squares = (whole - capped).square();
+    Array fourth = Array::Zero(n_axes);
+    for (Index i = 0; i < top.size(); ++i) fourth[axis[i]] += squares[i];
+    return (whole > kLoneLeverage || squares > kLoneShare * fourth(axis)).select(whole, capped);
+  }
+};
+
+template <typename Scalar>
+class RowSample {
+ public:
+  RowSample(Context& context, Observations<Scalar>& data) : context_(context), data_(data) {
+    const Index n = data.n_rows,
+                runs = std::max(kLeastRuns, kSampleEntries / kRun / length(data.kept));
+    is_whole_ = n <= runs * kRun || data.is_wide();
+    run_ = is_whole_ ? n : kRun;
+    count_ = is_whole_ ? n : runs * kRun;
+    for (Index i = 0; i < count_; ++i)
+      places_.push_back(is_whole_ ? i : i / kRun * (n - kRun) / (runs - 1) + i % kRun);
+    // One outlying row is a component of its own, and a sample would miss it.
+    if (!is_whole_) places_.push_back(data.farthest_row);
+    whiten();
+  }
+
+  void transform(Scalar rho, const Array& weights) {
+    data_.transform_rows(context_, rho, weights);
+    whiten();
+  }
+
+  // The correlation of adjacent rows' noise, or zero if the evidence is too weak. `is_first` asks
+  // for more, since a filter is not yet in use.
+  Scalar serial(bool is_first) const {
+    const Vec<Scalar> each = correlations(1);
+    const Index p = each.size(), minor = p - p / 2;
+    const double bias = double(data_.center) / data_.n_rows;
+    const Array w = ridge_weights(spectrum_);
+    const Scalar overall = (each.array() * w).sum() / w.sum() + bias;
+    const double error = 1 / std::sqrt(count_ * p);
+    if (is_first && std::abs(overall) < kRowErrors * error + kHarmlessCorrelation) return 0;
+    // Smooth signals over white noise need no filter, so the minor axes decide. With few rows,
+    // though, those are the ones that happen to change fastest, and the whitening hides part of it
+    // all.
+    if (data_.n_rows >= 10 * p) {
+      const Scalar own = each.tail(minor).mean() + bias;
+      return std::abs(own) > (1 + is_first) / std::sqrt(count_ * minor) ? own : 0;
+    }
+    const double hidden = std::min(w.square().sum() / w.sum() * p / data_.n_rows, 0.7);
+    return std::abs(overall) > error ? overall / (1 - hidden) : 0;
+  }
+
+  // Bartlett's count of the independent rows that these are worth.
+  Index worth() const {
+    double inflation = 1;
+    for (Index lag = 1; lag <= std::min(kMostLags, data_.n_rows / 10); ++lag)
+      inflation += 2 * abs2(median(correlations(lag).real()));
+    return std::max<Index>(spectrum_.size(), data_.freedom / inflation);
+  }
+
+  bool has_outliers() {
+    return despite_pulses([&] { return outlier_weights(leverages(rows_)).minCoeff() < 1; });
+  }
+  Array outlier_weights() const { return outlier_weights(all_leverages()); }
+  Array all_sizes() const { return sizes(all_leverages()); }
+
+  bool is_uneven() {
+    return despite_pulses([&] {
+      const Array values = sizes(leverages(rows_).head(count_));
+      // Heavy tails in the columns excuse some of it, and are measured only if that is needed.
+      const double gaussian = 2.0 / kParts<Scalar>;
+      return are_uneven(context_, values, spectrum_, gaussian) &&
+             are_uneven(context_, values, spectrum_, std::max(gaussian, spread_of_squares()));
+    });
   }
 
  private:
-  // The size of every row, in medians.
-  Array relative_sizes(const Mat<Scalar>& sample) const {
-    Array values = whole_ ? sizes(sample) : Array(data_.n_rows);
-    for (Index first = 0; !whole_ && first < data_.n_rows; first += kRowsAtOnce) {
+  // A pulse need not lie along a principal axis. So a test that finds fault with the rows is made
+  // again on the axes of the large rows alone, which later measures keep.
+  template <typename Test>
+  bool despite_pulses(const Test& finds_fault) {
+    if (!finds_fault()) return false;
+    if (turn_.size() || count_ < kRowsForPulses * rows_.cols()) return true;
+    const Array energies = rows_.rowwise().squaredNorm();
+    const Vector excess = (energies / (energies.mean() + kTiny) - 2).max(0).sqrt();
+    const Mat<Scalar> large = excess.asDiagonal() * rows_;
+    hermitian_eigen<Scalar>(context_, inner_product<Scalar>(large, large), &turn_);
+    return finds_fault();
+  }
+
+  // The sampled rows on the principal axes of the correlations, whitened under a ridge.
+  void whiten() {
+    const Vector scales = data_.standardising();
+    turn_.resize(0, 0);
+    spectrum_ = data_.spectrum(context_, scales, &whitening_);
+    const Array w = ridge_weights(spectrum_);
+    if (data_.is_wide()) {
+      rows_ = whitening_ * w.sqrt().matrix().asDiagonal();
+      return;
+    }
+    whitening_ =
+        scales.asDiagonal() * whitening_ * (w / spectrum_.array()).sqrt().matrix().asDiagonal();
+    rows_ = product<Scalar>(data_.rows(places_), whitening_);
+  }
+
+  // Along each axis, between rows so far apart.
+  Vec<Scalar> correlations(Index lag) const {
+    Vec<Scalar> each(rows_.cols());
+    for (Index k = 0; k < rows_.cols(); ++k) {
+      const auto axis = rows_.col(k).head(count_);
+      Scalar sum = 0;
+      for (Index first = 0; first < count_; first += run_)
+        sum += axis.segment(first, run_ - lag).dot(axis.segment(first + lag, run_ - lag));
+      each[k] = sum / (axis.squaredNorm() * (run_ - lag) / run_ + kTiny);
+    }
+    return each;
+  }
+
+  double spread_of_squares() const {
+    double sum = 0;
+    const auto add = [&](const Eigen::ArrayXXd& squares) {
+      sum += (squares.square().rowwise().mean() / (squares.rowwise().mean().square() + kTiny))
+                 .max(1)
+                 .sum();
+    };
+    if (data_.is_wide()) {
+      const Vector scales = data_.standardising();
+      data_.each_column_block(context_, [&](Index first, Mat<Scalar>& block) {
+        add((scales.segment(first, block.rows()).asDiagonal() * block).cwiseAbs2());
+      });
+    } else {
+      add((data_.rows(places_).topRows(count_) * data_.standardising().asDiagonal())
+              .cwiseAbs2()
+              .transpose());
+    }
+    return sum / length(data_.kept) - 1;
+  }
+
+  Matrix squares(const Mat<Scalar>& rows) const {
+    return turn_.size() ? Matrix(product<Scalar>(rows, turn_).cwiseAbs2()) : rows.cwiseAbs2();
+  }
+
+  Array leverages(const Mat<Scalar>& rows) const {
+    Reach reach(rows.rows());
+    reach.add(0, squares(rows));
+    return reach.without_pulses(rows.cols());
+  }
+
+  Array all_leverages() const {
+    if (is_whole_) return leverages(rows_);
+    Reach reach(data_.n_rows);
+    for (Index first = 0; first < data_.n_rows; first += kRowsAtOnce) {
       context_.checkpoint();
       Indices places(std::min(kRowsAtOnce, data_.n_rows - first));
       std::iota(places.begin(), places.end(), first);
-      values.segment(first, length(places)) =
-          sizes(product<Scalar>(data_.rows(places, true), axes_));
+      reach.add(first, squares(product<Scalar>(data_.rows(places), whitening_)));
     }
-    Array positive = values;
-    positive.conservativeResize(
-        std::remove(positive.data(), positive.data() + positive.size(), 0.0) - positive.data());
-    return values / median(positive);
+    return reach.without_pulses(rows_.cols());
   }
 
-  // Each row's Mahalanobis size when left out, under a ridge at the noise level.
-  Array sizes(const Mat<Scalar>& rows) const {
-    const Array leverages = product<double>(
-        rows.cwiseAbs2(), (spectrum_.array() + median(spectrum_)).inverse().matrix());
-    return leverages / (1 - double(data_.center) / data_.n_rows - leverages).max(1e-12);
+  Array sizes(const Array& leverages) const {
+    return left_out_sizes(leverages, double(data_.center) / data_.n_rows);
+  }
+
+  Array outlier_weights(const Array& leverages) const {
+    Array values = sizes(leverages);
+    values /= typical_size(values);
+    return (values > context_.value(kOutlierSize) && leverages > kOutlierLeverage)
+        .select(values.rsqrt(), 1);
   }
 
   Context& context_;
   Observations<Scalar>& data_;
-  bool whole_;
-  Indices places_;  // all rows, or else the first of each pair, then the second, then the farthest
-  Index n_pairs_;
+  bool is_whole_;
+  Index run_, count_;
+  Indices places_;  // `count_` rows in runs, and then the farthest
   Vector spectrum_;
-  Mat<Scalar> axes_;
+  Mat<Scalar> whitening_, rows_, turn_;
 };
 
 }  // namespace
 
-template <typename Scalar>
-RowFit fit_rows(Context& context, Observations<Scalar>& data, ColumnNoise choice) {
-  RowChecks<Scalar> checks(context, data);
-  RowFit fit;
-  Scalar rho = 0;
-  for (int refits = 0;; ++refits) {
-    fit.floor = fit_floor(context, data, choice);
-    const Mat<Scalar> rows = checks.coordinates(fit.floor.scales, false);
-    fit.verdict = decide(context, fit.floor, checks.is_shot(rows, rho, fit.floor.count));
-    // Before filtering, the minor axes are the slow noise itself, so they stay in the residual.
-    const Index major = std::min(refits ? fit.floor.count : fit.verdict.order, rows.cols() / 2);
-    Scalar proposal = checks.serial(rows, major);
-    if (refits == 0 && proposal == 0.0 && !checks.are_uneven(rows)) break;
-    if (refits == kMostRefits || (refits && std::abs(proposal - rho) < kSettledCorrelation)) break;
-    // The first fit has absorbed slow noise, so the correlation is approached from above.
-    if (refits == 0 && proposal != 0.0 && !data.is_wide()) {
-      if (const Scalar whole = checks.serial_as_given(); whole != 0.0) proposal = whole;
-    }
-    rho = proposal;
-    fit.weights = checks.mend(rho);
-  }
-  return fit;
+Array left_out_sizes(const Array& leverages, double intercept) {
+  return leverages / (1 - intercept - leverages).max(1e-12);
 }
 
-MODELORDER_REAL_AND_COMPLEX(fit_rows);
+bool are_uneven(const Context& context, const Array& sizes, const Vector& spectrum, double spread) {
+  const Array w = ridge_weights(spectrum);
+  const double expected = spread * w.square().sum() / abs2(w.sum());
+  return context.takes(kRowSizes) &&
+         (sizes / (sizes.mean() + kTiny) - 1).square().mean() >
+             expected * (1 + kRowErrors * std::sqrt((2 + 6 * expected) / sizes.size())) +
+                 kHarmlessVariance;
+}
+
+Array evening_weights(const Context& context, const Array& sizes) {
+  return (sizes / typical_size(sizes)).max(context.value(kLeastRowSize)).rsqrt();
+}
+
+template <typename Scalar>
+RowFit mend_rows(Context& context, Observations<Scalar>& data, bool may_weigh) {
+  RowSample<Scalar> sample(context, data);
+  Array weights;
+  const auto weigh = [&](const Array& more) { weights = weights.size() ? weights * more : more; };
+  // Outlying rows distort the measure of all the others, so they are dealt with first.
+  for (int round = 0;
+       may_weigh && context.takes(kRowSizes) && round < kOutlierRounds && sample.has_outliers();
+       ++round) {
+    const Array more = sample.outlier_weights();
+    if (more.minCoeff() == 1) break;
+    weigh(more);
+    sample.transform(0, weights);
+  }
+  Scalar rho = 0;
+  for (int refits = 0; refits < kMostRefits && context.takes(kSerialRows); ++refits) {
+    const Scalar left = sample.serial(refits == 0);
+    const Scalar next =
+        (rho + left) * (kMostCorrelation / std::max(std::abs(rho + left), kMostCorrelation));
+    if (std::abs(next - rho) < kSettledCorrelation) break;
+    // The filter carries an outlier into the next row.
+    for (Index i = weights.size() - 1; refits == 0 && i > 0; --i)
+      weights[i] = std::min(weights[i], weights[i - 1]);
+    sample.transform(rho = next, weights);
+  }
+  const Index worth = rho == 0.0 ? data.freedom : sample.worth();
+  if (may_weigh && sample.is_uneven()) {
+    weigh(evening_weights(context, sample.all_sizes()));
+    data.transform_rows(context, rho, weights);
+  }
+  data.freedom = worth;
+  return {std::abs(rho), weights};
+}
+
+MODELORDER_REAL_AND_COMPLEX(mend_rows);
 
 }  // namespace modelorder::rank

@@ -13,6 +13,14 @@ namespace {
 constexpr Index kLeastForRepeats = 8;
 // Fewer weights than this share a sign by chance.
 constexpr Index kManyOfOneSign = 7;
+// Fewer eigenvalues than this cannot show both components and a floor of noise.
+constexpr Index kLeastForFloor = 12;
+// In medians: the noise of a column and of a total that holds it shares an eigenvalue below this.
+constexpr double kNoiseReach = 3;
+constexpr int kNoiseRounds = 3;
+// A column that was computed from others brings half of the noise to their relation. One to which
+// none brings this much, such as an average reference, takes a direction away from them all.
+constexpr double kDerivedShare = 0.3;
 // A relation that holds but for rounding leaves an eigenvalue this far below the next.
 constexpr Fitted kFarBelow{"rank.far_below", 30};
 constexpr Step kRoundedRelations{"rank.rounded_relations"};
@@ -77,11 +85,39 @@ std::vector<bool> repeats(Context& context, const Observations<Scalar>& data, do
   return repeated;
 }
 
+// For each relation among the standardised columns, the column that brings most noise to
+// it. That is the total, or the channel that was interpolated, whatever the signs and the order.
+// `last_share` is the noise that the last one brings.
+template <typename Scalar>
+Indices derived_columns(Context& context, const Observations<Scalar>& data,
+                        const Mat<Scalar>& relations, double& last_share) {
+  const Index n = relations.rows(), rank = n - relations.cols();
+  Array deviations = Array::Ones(n);
+  for (int round = 0; round < kNoiseRounds; ++round) {
+    Mat<Scalar> axes;
+    const Vector values =
+        data.spectrum(context, data.standardising().array() / deviations, &axes).head(rank);
+    const Vector noise = values.cwiseMin(kNoiseReach * median(values));
+    deviations *= (product<double>(axes.leftCols(rank).cwiseAbs2(), noise).array() + kTiny).sqrt();
+    deviations /= deviations.maxCoeff();
+  }
+  Mat<Scalar> rest = orthonormalised<Scalar>(deviations.matrix().asDiagonal() * relations);
+  Indices derived(relations.cols());
+  for (Index& column : derived) {
+    context.checkpoint();
+    last_share = rest.rowwise().squaredNorm().maxCoeff(&column);
+    const Mat<Scalar> direction = rest.row(column).normalized();
+    rest -= product<Scalar>(outer_product<Scalar>(rest, direction), direction);
+  }
+  return derived;
+}
+
 // Drops a column for each relation, a column of `relations` over the standardised columns in which
 // entries below `small` of the largest are errors. Returns whether all are bookkeeping: a relation
 // among at most `few` columns, or a score with equal weights or with many of one sign.
 template <typename Scalar>
-bool drop_dependent(Observations<Scalar>& data, Mat<Scalar> relations, double small, Index few) {
+bool drop_dependent(Context& context, Observations<Scalar>& data, Mat<Scalar> relations,
+                    double small, Index few) {
   const Index n = relations.rows(), count = relations.cols();
   const auto used_by = [&](Index i) {
     Indices used;
@@ -92,18 +128,15 @@ bool drop_dependent(Observations<Scalar>& data, Mat<Scalar> relations, double sm
     return used;
   };
   std::vector<bool> dropped(n);
-  for (Index i = 0; i < count; ++i) {
-    // A total has the odd sign. Failing that, take the last column.
-    const Indices used = used_by(i);
-    Indices opposed;
-    std::copy_if(used.begin(), used.end(), std::back_inserter(opposed), [&](Index j) {
-      return std::real(relations(j, i) / relations(used.back(), i)) < 0;
-    });
-    const Index total = length(opposed) == 1 && length(used) > 2 ? opposed[0] : used.back();
-    const Vec<Scalar> pivot = relations.col(i) / relations(total, i);
-    relations -= pivot.lazyProduct(relations.row(total)).eval();
+  double last_share = 1;
+  const Indices derived = derived_columns(context, data, relations, last_share);
+  for (Index i = 0, best; i < count; ++i) {
+    relations.row(derived[i]).tail(count - i).cwiseAbs2().maxCoeff(&best);
+    relations.col(i).swap(relations.col(i + best));
+    const Vec<Scalar> pivot = relations.col(i) / relations(derived[i], i);
+    relations -= product<Scalar>(pivot, Mat<Scalar>(relations.row(derived[i])));
     relations.col(i) = pivot;
-    dropped[total] = true;
+    dropped[derived[i]] = true;
   }
   bool bookkeeping = true;
   const Vector scales = data.standardising();
@@ -121,7 +154,11 @@ bool drop_dependent(Observations<Scalar>& data, Mat<Scalar> relations, double sm
     bookkeeping &= alike(raw.cwiseAbs()) || alike(standard.cwiseAbs()) ||
                    (one_sign && length(parts) >= kManyOfOneSign);
   }
+  const bool is_shared = last_share < kDerivedShare && 4 * count < n;
+  dropped[derived.back()] = !is_shared;
   keep_unless(data, dropped);
+  data.dimension -= is_shared;
+  data.had_relations = true;
   return bookkeeping;
 }
 
@@ -137,8 +174,9 @@ bool sums_to_zero(Context& context, Observations<Scalar>& data, double tolerance
 
 // The rank of noise-free data; or -1, having set the redundancy aside.
 template <typename Scalar>
-Index reduce(Context& context, Observations<Scalar>& data, double tolerance) {
-  const Index full = data.n_eigenvalues();
+Index reduce(Context& context, Observations<Scalar>& data, double tolerance, Singular singular,
+             Screening& found) {
+  const Index full = found.algebraic_rank = data.n_eigenvalues();
   if (!data.is_wide() && data.freedom >= data.dimension) {
     // Raising every eigenvalue's bar to the tolerance, if a factor still exists, none is below it.
     Mat<Scalar> lowered = data.gram(context, data.standardising());
@@ -149,22 +187,52 @@ Index reduce(Context& context, Observations<Scalar>& data, double tolerance) {
   const Vector spectrum = data.spectrum(context, data.standardising());
   const Index n = data.dimension, p = spectrum.size(),
               rank = (spectrum.array() > tolerance * spectrum[0]).count();
-  if (rank == 1 || full - rank > rank) return rank;
+  found.algebraic_rank = rank;
+  const bool are_most = full - rank > rank, is_open = singular == Singular::kLeftOpen;
+  if (rank == 1 || (are_most && (!is_open || rank < kLeastForFloor))) return rank;
   if (rank == p) return -1;
   const bool by_columns = n <= data.freedom && !data.is_wide();
   if (by_columns && rank == n - 1 && sums_to_zero(context, data, tolerance)) return -1;
   if (by_columns) {
     Mat<Scalar> axes;
     data.spectrum(context, data.standardising(), &axes);
-    if (drop_dependent<Scalar>(data, axes.rightCols(n - rank), std::cbrt(tolerance), rank))
+    if (drop_dependent<Scalar>(context, data, axes.rightCols(n - rank), std::cbrt(tolerance),
+                               rank) &&
+        !are_most)
       return -1;
   } else {
     data.freedom = rank;  // the rows are dependent
   }
-  // Few dependencies, beside few components on a flat floor, are accidents in a table with noise.
-  const Floor floor = fit_floor(context, data, ColumnNoise::kEither);
-  const bool are_few = 4 * (p - rank) <= rank && 2 * floor.count < rank;
-  return are_few && decide(context, floor, false).flat >= 0.5 ? -1 : rank;
+  found.n_unexplained = p - rank;
+  if (is_open) return -1;
+  // Few relations, beside few components, are accidents in a table with noise.
+  DenseColumns<Scalar> columns(context, data);
+  const bool are_few =
+      4 * (p - rank) <= rank && 2 * fit_floor(context, columns, ColumnNoise::kEither).count < rank;
+  return are_few ? -1 : rank;
+}
+
+// Sets aside a few relations that hold only to the digits that were stored. Otherwise their
+// rounding error would pass for the noise floor. Returns how many are no bookkeeping.
+template <typename Scalar>
+Index reduce_rounded(Context& context, Observations<Scalar>& data) {
+  const Index n = length(data.kept), most = (n + 1) / 5;
+  if (!context.takes(kRoundedRelations)) return 0;
+  if (most == 0 || data.is_wide() || data.dimension < n || 2 * data.freedom < 3 * n) return 0;
+  const Vector spectrum = data.spectrum(context, data.standardising());
+  const double far_below = context.value(kFarBelow);
+  Index count = most;
+  while (count && spectrum[n - count - 1] < far_below * spectrum[n - count]) --count;
+  if (count == 0) return 0;
+  const double next = spectrum[n - count - 1];
+  if (count == 1 && sums_to_zero(context, data, next / (far_below * n))) return 0;
+  Mat<Scalar> axes;
+  data.spectrum(context, data.standardising(), &axes);
+  const double error = 6 * std::sqrt(spectrum[n - count] / (next * data.freedom));
+  return drop_dependent<Scalar>(context, data, axes.rightCols(count), std::clamp(error, 0.02, 0.2),
+                                n / 2)
+             ? 0
+             : count;
 }
 
 }  // namespace
@@ -194,7 +262,8 @@ double rounding_level(Context& context, const Observations<Scalar>& data,
 }
 
 template <typename Scalar>
-Screening screen(Context& context, Observations<Scalar>& data, const Precision& precision) {
+Screening screen(Context& context, Observations<Scalar>& data, const Precision& precision,
+                 Singular singular) {
   const Index n = length(data.kept);
   const double tolerance = rounding_level(context, data, precision);
   const Array sizes = offsets(data);
@@ -203,8 +272,12 @@ Screening screen(Context& context, Observations<Scalar>& data, const Precision& 
   keep_unless(data, constant);
 
   Screening screening;
-  const Indices varying = data.kept;
-  screening.exact_rank = length(varying) < 2 ? 0 : reduce(context, data, tolerance);
+  const Indices& varying = screening.varying = data.kept;
+  screening.algebraic_rank = length(varying);
+  screening.exact_rank =
+      length(varying) < 2 ? 0 : reduce(context, data, tolerance, singular, screening);
+  if (screening.exact_rank < 0 && singular == Singular::kLeftOpen)
+    screening.n_unexplained += reduce_rounded(context, data);
   if (screening.exact_rank >= 0) {
     // Without noise every column depends on the others, and none is to blame.
     data.kept = varying;
@@ -219,38 +292,6 @@ Screening screen(Context& context, Observations<Scalar>& data, const Precision& 
   return screening;
 }
 
-template <typename Scalar>
-Indices screen_rounded(Context& context, Observations<Scalar>& data) {
-  const Index n = length(data.kept), most = (n + 1) / 5;
-  if (!context.takes(kRoundedRelations)) return {};
-  if (most == 0 || data.is_wide() || data.dimension < n || 2 * data.freedom < 3 * n) return {};
-  // The last column of such a relation adds next to nothing to those before it.
-  const Mat<Scalar> gram = data.gram(context, data.standardising());
-  Array added = ridged_cholesky<Scalar>(gram).diagonal().array().abs2();
-  std::sort(added.begin(), added.end());
-  if (5 * added[0] > added[most]) return {};
-
-  Mat<Scalar> axes;
-  const Vector spectrum = data.spectrum(context, data.standardising(), &axes);
-  const double far_below = context.value(kFarBelow);
-  Index count = most;
-  while (count && spectrum[n - count - 1] < far_below * spectrum[n - count]) --count;
-  if (count == 0) return {};
-  const double next = spectrum[n - count - 1];
-  if (count == 1 && sums_to_zero(context, data, next / (far_below * n))) return {};
-  const Indices before = data.kept;
-  const double error = 6 * std::sqrt(spectrum[n - count] / (next * data.freedom));
-  if (!drop_dependent<Scalar>(data, axes.rightCols(count), std::clamp(error, 0.02, 0.2), n / 2)) {
-    data.kept = before;
-    data.dimension = n;
-  }
-  Indices dropped;
-  std::set_difference(before.begin(), before.end(), data.kept.begin(), data.kept.end(),
-                      std::back_inserter(dropped));
-  return dropped;
-}
-
-MODELORDER_REAL_AND_COMPLEX(screen_rounded);
 MODELORDER_REAL_AND_COMPLEX(rounding_level);
 MODELORDER_REAL_AND_COMPLEX(screen);
 

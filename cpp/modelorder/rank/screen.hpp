@@ -6,9 +6,16 @@
 namespace modelorder::rank {
 
 struct Screening {
-  Indices set_aside;
-  Index exact_rank = -1;  // not negative if the data has no noise
+  Indices varying, set_aside;  // columns; those that are constant are set aside
+  Index exact_rank = -1;       // not negative if the data has no noise
+  Index algebraic_rank = 0;
+  // Relations that were set aside though they are no bookkeeping. They may be all the floor that
+  // the table has, so that every direction left is a component.
+  Index n_unexplained = 0;
 };
+
+// Who decides whether a singular table has noise above its relations.
+enum class Singular { kDecided, kLeftOpen };
 
 // The share of the largest eigenvalue of the standardised columns that rounding error can reach.
 template <typename Scalar>
@@ -16,14 +23,12 @@ double rounding_level(Context& context, const Observations<Scalar>& data,
                       const Precision& precision);
 
 // Narrows `data` to the columns that carry information of their own. With rank r and d exact
-// dependencies, the data has no noise if d > r. Otherwise bookkeeping, such as a copy or a total,
-// is set aside; other dependencies are only if they are few and what is left has a flat floor.
+// relations, the data has no noise if d > r. Otherwise bookkeeping, such as a copy or a total, is
+// set aside; other relations are only if they are few and what is left has few components.
+// Left open, all relations are set aside unless r is too small to show a floor, and so are a few
+// that hold only to the digits that were stored.
 template <typename Scalar>
-Screening screen(Context& context, Observations<Scalar>& data, const Precision& precision);
-
-// Sets aside bookkeeping that holds only to the digits that were stored, if it is a small part of
-// the table. Otherwise its rounding error would pass for the noise floor. Returns the columns.
-template <typename Scalar>
-Indices screen_rounded(Context& context, Observations<Scalar>& data);
+Screening screen(Context& context, Observations<Scalar>& data, const Precision& precision,
+                 Singular singular = Singular::kDecided);
 
 }  // namespace modelorder::rank

@@ -29,9 +29,8 @@ double unbiased_noise(const Spectrum& spectrum, Index k, double tail_mean) {
   return noise;
 }
 
-// The median of the Marchenko-Pastur law of ratio beta <= 1, with x = 1 + beta - 2 sqrt(beta)
-// cos(angle).
-double marchenko_pastur_median(double beta) {
+// The Marchenko-Pastur law of ratio beta <= 1, with x = 1 + beta - 2 sqrt(beta) cos(angle).
+double marchenko_pastur_quantile(double beta, double below) {
   const double r = std::sqrt(beta);
   double low = 0, high = kPi;
   for (int step = 0; step < 45; ++step) {
@@ -39,7 +38,7 @@ double marchenko_pastur_median(double beta) {
     const double share =
         (sine / r + angle - (1 - beta) / beta * std::atan2(r * sine, 1 - r * std::cos(angle))) /
         kPi;
-    (share < 0.5 ? low : high) = angle;
+    (share < below ? low : high) = angle;
   }
   return 1 + beta - 2 * r * std::cos(low);
 }
@@ -69,6 +68,20 @@ double log_repulsion(const Vector& values, Index i) {
             .prod());
   }
   return total;
+}
+
+Vector noise_quantiles(Index p, double longer) {
+  return Vector::NullaryExpr(
+      p, [&](Index k) { return marchenko_pastur_quantile(p / longer, 1 - (k + 0.5) / p); });
+}
+
+Vector shrinkage(const Vector& values, double longer, Index signals) {
+  const Index p = values.size(), left = std::max<Index>(p - signals, 1);
+  const double beta = p / longer,
+               noise = values.tail(left).mean() * longer / (longer - (p - left)) + kTiny;
+  const Array inverse = noise / values.head(signals).array();
+  return (inverse * abs2(1 + std::sqrt(beta)) < 1)
+      .select(((1 - (1 + beta) * inverse).square() - 4 * beta * inverse.square()).max(0).sqrt(), 0);
 }
 
 Vector log_likelihoods(const Spectrum& spectrum, Index count) {
@@ -140,7 +153,7 @@ Vector gavish_donoho(const Spectrum& spectrum, Index count) {
       2 * (beta + 1) + 8 * beta / (beta + 1 + std::sqrt(beta * beta + 14 * beta + 1));
   const Array singular = spectrum.values.array().sqrt();
   return (singular.head(count) /
-          (std::sqrt(known / marchenko_pastur_median(beta)) * median(singular)))
+          (std::sqrt(known / marchenko_pastur_quantile(beta, 0.5)) * median(singular)))
       .log();
 }
 
@@ -149,6 +162,55 @@ Vector eigenvalue_ratios(const Spectrum& spectrum, Index count) {
   above << spectrum.values.sum() / std::log(std::max<Index>(spectrum.values.size(), 2)),
       spectrum.values.head(count - 1);
   return above.cwiseQuotient(spectrum.values.head(count));
+}
+
+Vector empirical_kaiser(const Spectrum& spectrum, Index count) {
+  const double edge = abs2(1 + std::sqrt(double(spectrum.dimension) / spectrum.n_rows));
+  return spectrum.values.head(count) - (edge * spectrum.tail_means(count)).cwiseMax(1);
+}
+
+Vector edge_distribution(const Spectrum& spectrum, Index count) {
+  // Eigenvalues at the edge of the noise fall as the 2/3 power of their place. Five give the slope.
+  constexpr Index kFitted = 5, kMostRounds = 20;
+  const Vector& values = spectrum.values;
+  const Index most = std::min(count - 1, values.size() - kFitted);
+  Vector statistics = Vector::Constant(count, -kInfinity);
+  for (Index round = 0, order = most, last = -1; most > 0 && order != last && round < kMostRounds;
+       ++round) {
+    Array places = Array::LinSpaced(kFitted, order, order + kFitted - 1).pow(2.0 / 3);
+    places -= places.mean();
+    const double slope =
+        places.matrix().dot(values.segment(order, kFitted)) / places.square().sum();
+    double widest = 0;
+    for (Index k = most - 1; k >= 0; --k) {
+      widest = std::max(widest, values[k] - values[k + 1]);
+      statistics[k] = (widest - 2 * std::abs(slope)) / values.mean() - kTie;
+    }
+    last = std::exchange(order, (statistics.array() > 0).count());
+  }
+  return statistics;
+}
+
+template <typename Scalar>
+Vector mean_partial_correlations(Context& context, const Table<Scalar>& covariance, Index count) {
+  Indices kept;
+  for (Index j = 0; j < covariance.rows(); ++j) {
+    if (std::real(covariance(j, j)) > 0) kept.push_back(j);
+  }
+  const Index n = length(kept);
+  Vector means = Vector::Constant(count, kInfinity);
+  if (n < 2) return means;
+  Mat<Scalar> left = covariance(kept, kept), axes;
+  const Vector scales = left.diagonal().real().array().rsqrt();
+  left = scales.asDiagonal() * left * scales.asDiagonal();
+  const Vector values = hermitian_eigen(context, left, &axes);
+  for (Index k = 0; k < std::min(count, n - 1) && values[k] > kTie; ++k) {
+    context.checkpoint();
+    const Vector inverse = left.diagonal().real().cwiseMax(kEpsilon).cwiseInverse();
+    means[k] = (inverse.dot(product<double>(left.cwiseAbs2(), inverse).col(0)) - n) / (n * (n - 1));
+    left -= values[k] * outer_product<Scalar>(axes.col(k), axes.col(k));
+  }
+  return means;
 }
 
 template <typename Scalar>
@@ -175,6 +237,7 @@ Vector noise_percentiles(Context& context, Index freedom, Index dimension, std::
   return draws.row(kPercentile - 1);
 }
 
+MODELORDER_REAL_AND_COMPLEX(mean_partial_correlations);
 MODELORDER_REAL_AND_COMPLEX(noise_percentiles);
 
 }  // namespace modelorder::rank

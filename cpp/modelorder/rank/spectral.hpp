@@ -33,6 +33,14 @@ struct Spectrum {
 // sum over j > i of ln(values[i] - values[j]).
 double log_repulsion(const Vector& values, Index i);
 
+// The eigenvalues that p x `longer` white noise is expected to have, descending and of mean about
+// one: the quantiles of the Marchenko-Pastur law.
+Vector noise_quantiles(Index p, double longer);
+
+// What to multiply each of the first `signals` components by, for the least squared error in white
+// noise (Gavish and Donoho 2017). It is zero for one within the noise.
+Vector shrinkage(const Vector& values, double longer, Index signals);
+
 // Each returns orders 0 ... count - 1, where count is at most the number of eigenvalues.
 
 // The maximised log-likelihood of the factor model in white noise, in closed form.
@@ -48,6 +56,16 @@ Vector tracy_widom(const Spectrum& spectrum, Index count);
 Vector gavish_donoho(const Spectrum& spectrum, Index count);
 // Ahn and Horenstein (2013): l_k / l_(k+1), with their mock eigenvalue for k = 0. Highest wins.
 Vector eigenvalue_ratios(const Spectrum& spectrum, Index count);
+
+// Braeken and van Assen (2017), on correlations: the eigenvalue less its reference.
+Vector empirical_kaiser(const Spectrum& spectrum, Index count);
+// Onatski (2010): the widest gap between eigenvalues from this one on, less his threshold.
+Vector edge_distribution(const Spectrum& spectrum, Index count);
+
+// Velicer (1976): the mean square of the partial correlations that are left by each number of
+// principal components of the correlations. Columns of zero variance are left out. Lowest wins.
+template <typename Scalar>
+Vector mean_partial_correlations(Context& context, const Table<Scalar>& covariance, Index count);
 
 // For Horn's parallel analysis: the 95th percentile of each eigenvalue of the correlation matrix
 // of pure noise, over 100 draws.

@@ -9,21 +9,33 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from .._input.arrays import EPSILON, Array
-from .._input.options import listed
 from .._native import core
 from .._result.candidates import Candidates
 from .._result.problem import Doubt, Problem, Rows, first_row
 from ..criteria import BYY, EVERYWHERE, Evidence
-from .model import RankModel, build_factors
+from .doubts import of_columns, of_loud_columns, remarks_on
+from .model import Described, RankModel, build_factors
+from .moments import Moments
 from .smoothing import as_real
 from .view import draw_scree
 
-_TESTS = ("tracy-widom", "parallel", "gavish-donoho", "eigenvalue-ratio")
+_TESTS = (
+    "tracy-widom",
+    "parallel",
+    "gavish-donoho",
+    "eigenvalue-ratio",
+    "ekc",
+    "velicer",
+    "onatski",
+)
+_ON_CORRELATIONS = ("parallel", "ekc", "velicer")
+# Onatski's rule starts from a cap, which he leaves to the user.
+_ONATSKI_CAP = 20
+# A printout shows parallel analysis if each of its draws takes no more arithmetic than this.
+_QUICK_DRAW = 3e6
 _BAYESIAN = ("minka", "vb", "byy-o", "byy-p", "byy-ph")
 # EM fits each order in turn, so by default it stops sooner.
 _EM_CAP, _EM_COLUMNS = 30, 2000
-# Up to this rank, one column more than there are sources is no coincidence.
-_FEW_COLUMNS = 4
 
 
 class Setup(NamedTuple):
@@ -91,18 +103,23 @@ class RankProblem(Problem[Setup]):
 
     def _answer(self) -> Rows:
         return self._once(
-            "auto", core.select_rank, noise="white" if self.setup.averaged else self.setup.noise
+            "auto",
+            core.select_rank,
+            with_features=False,
+            noise="white" if self.setup.averaged else self.setup.noise,
         )
 
     def _count(self, criterion: str) -> int:
         """The number of orders that a named criterion weighs."""
         # Counting empty rows too keeps a default cap from depending on the rest of the batch.
         length = self.setup.n_samples if "n_rows" in self.data else self.data["values"].shape[1]
-        cap = self.limit if criterion in ("minka", "parallel", "gavish-donoho") else length // 2
-        return 1 + self.highest((self.limit + 1) // 2 if criterion == "eigenvalue-ratio" else cap)
+        half = (self.limit + 1) // 2
+        caps = dict.fromkeys(("minka", "gavish-donoho", *_ON_CORRELATIONS), self.limit)
+        caps |= {"eigenvalue-ratio": half, "onatski": min(half, _ONATSKI_CAP)}
+        return 1 + self.highest(caps.get(criterion, length // 2))
 
     def _apply(self, rule: str, count: int, **options: Any) -> Array:
-        options |= self._summary()
+        options |= self._summary(rule in _ON_CORRELATIONS)
         return self.run(core.score_spectra, rule=rule, count=count, parts=self._parts, **options)[
             "scores"
         ]
@@ -123,21 +140,20 @@ class RankProblem(Problem[Setup]):
             np.arange(count), fits["likelihood"], fits["parameters"], n_rows, None, None, n_scalars
         )
 
-    def _factors(self, max_order: int) -> Rows:
-        summary = self._summary()
-        n = summary["mean"].shape[1]
-        if (
-            n > _EM_COLUMNS
-            or not summary["covariance"].size
-            or np.isnan(summary["covariance"]).any()
-        ):
+    def _covariances(self, summary: Rows, needed_by: str) -> Array:
+        """With zeros for the columns that were set aside."""
+        covariances = summary["covariance"]
+        if not 0 < covariances.shape[1] <= _EM_COLUMNS or np.isnan(covariances).any():
             raise ValueError(
-                "noise='diagonal' and solver='em' under a named criterion need more rows than "
-                f"columns, and at most {_EM_COLUMNS} "
-                "columns; use criterion='auto'."
+                f"{needed_by} more rows than columns, and at most {_EM_COLUMNS} columns; use "
+                "criterion='auto'."
             )
         kept = self._kept(summary)
-        covariances = summary["covariance"] * (kept[:, :, None] & kept[:, None, :])
+        return np.asarray(covariances * (kept[:, :, None] & kept[:, None, :]))
+
+    def _factors(self, max_order: int) -> Rows:
+        needed_by = "noise='diagonal' and solver='em' under a named criterion need"
+        covariances = self._covariances(self._summary(), needed_by)
         options = {"max_order": max_order, "per_channel": self.setup.noise == "diagonal"}
         return self.cached(("em", max_order), core.fit_factors, values=covariances, **options)
 
@@ -165,13 +181,16 @@ class RankProblem(Problem[Setup]):
         return np.where(singular[:, None], closed_form, likelihood), parameters
 
     def decide(self, criterion: str, scores: Array, first: int = 0) -> Candidates:
-        fits = self.work[{"auto": "auto", "parallel": "correlation"}.get(criterion, "summary")]
+        fits = (
+            self._answer() if criterion == "auto" else self._summary(criterion in _ON_CORRELATIONS)
+        )
         chosen, exact = super().decide(criterion, scores, first), fits["exact_rank"]
         first, last = chosen.orders[0], len(chosen.orders) - 1
         if criterion in _TESTS:
             # A test stops at the first component that fails it.
             passed = np.logical_and.accumulate(scores > 0, axis=1).sum(1) - first
-            best = chosen.scores.argmax(1) if criterion == "eigenvalue-ratio" else passed
+            extremes = {"eigenvalue-ratio": chosen.scores.argmax(1), "velicer": chosen.best}
+            best = extremes.get(criterion, passed)
             return chosen._replace(
                 best=np.clip(np.where(exact < 0, best, exact - first), 0, last), is_test=True
             )
@@ -190,7 +209,7 @@ class RankProblem(Problem[Setup]):
                 # The cap stands for every order above it. By itself it may be no cliff at all.
                 scores = np.c_[scores[:, :cap], -np.logaddexp.reduce(-scores[:, cap:], axis=1)]
             return self.decide(name, scores)
-        if self.setup.noise == "diagonal" and name != "parallel":
+        if self.setup.noise == "diagonal" and name not in _ON_CORRELATIONS:
             raise ValueError(
                 f"criterion={name!r} assumes equal noise; with noise='diagonal' use 'auto' or an "
                 "information criterion such as 'bic'."
@@ -198,6 +217,11 @@ class RankProblem(Problem[Setup]):
         count = self._count(name)
         if name == "parallel":
             return self.decide(name, self._parallel_analysis(count))
+        if name == "velicer":
+            covariances = self._covariances(self._summary(True), "criterion='velicer' needs")
+            return self.decide(
+                name, self.run(core.partial_correlations, values=covariances, count=count)["scores"]
+            )
         if not name.startswith("byy"):
             return self.decide(name, self._apply(name, count))
         reading = asdict(criterion if isinstance(criterion, BYY) else BYY(name))
@@ -220,33 +244,16 @@ class RankProblem(Problem[Setup]):
         return statistics
 
     def companions(self) -> tuple[str, ...]:
-        return ("auto",) * ("auto" in self.work) + (
-            () if self.setup.by_em else ("aic", "bic", "minka")
-        )
+        is_quick = self.limit**2 * len(self.setup.names) <= _QUICK_DRAW
+        named = () if self.setup.by_em else ("aic", "bic", "minka")
+        return ("auto",) * ("auto" in self.work) + ("parallel",) * is_quick + named
 
     def doubts(self, chosen: Candidates) -> Iterator[Doubt]:
         auto = chosen.criterion == "auto"
-        fits = self._answer() if auto else self._summary(chosen.criterion == "parallel")
+        fits = self._answer() if auto else self._summary(chosen.criterion in _ON_CORRELATIONS)
         if not auto or self.common.max_order is not None:
             yield from self.cap_doubts(chosen, fits["n_detectable"] if auto else self.limit)
-        if fits["set_aside"].size:
-            yield Doubt(
-                "columns_set_aside",
-                fits["set_aside"][:, 0] >= 0,
-                lambda row: (
-                    "Columns that are empty, constant or determined by others were set aside "
-                    f"({self._named(fits['set_aside'][row])}); drop them to silence this."
-                ),
-            )
-        if (exact := fits["exact_rank"]).max() >= _FEW_COLUMNS:
-            yield Doubt(
-                "one_relation",
-                (exact >= _FEW_COLUMNS) & (exact == fits["dimension"] - 1),
-                lambda _: (
-                    "One exact relation ties the columns, so the table was taken to have no "
-                    "noise; if a column was computed from the others, drop it."
-                ),
-            )
+        yield from of_columns(fits, self.setup.names)
         if "looks_like_covariance" in self.data:
             yield Doubt(
                 "covariance_as_data",
@@ -268,9 +275,6 @@ class RankProblem(Problem[Setup]):
                 ),
             )
 
-    def _named(self, columns: Array) -> str:
-        return listed([repr(self.setup.names[j]) for j in columns if j >= 0])
-
     def _default_doubts(self, fits: Rows) -> Iterator[Doubt]:
         if self.setup.rows_dropped:
             yield Doubt(
@@ -281,74 +285,65 @@ class RankProblem(Problem[Setup]):
                     "checked; call rank on the table itself."
                 ),
             )
-        extra = fits["count_if_equal"] - fits["n_detectable"]
-        if self.setup.noise == "auto" and extra.max() > 0:
-            # Columns in their own units are no cause for doubt. A few loud ones among equals are.
-            loud = (
-                fits["deviations"] ** 2
-                > 2 * np.median(fits["deviations"], axis=1, keepdims=True) ** 2
-            )
-            yield Doubt(
-                "single_column_variance",
-                (extra > 0) & (extra <= loud.sum(1)) & (loud.sum(1) <= max(loud.shape[1] / 4, 1)),
-                lambda row: (
-                    f"Variance in column {self._named(np.flatnonzero(loud[row]))} alone was taken "
-                    "for that column's noise; pass noise='white' to count it."
-                ),
-            )
+        if self.setup.noise == "auto":
+            yield from of_loud_columns(fits, self.setup.names)
 
-    def _moments(self, weights: Array) -> tuple[Array, bool, float, Array]:
-        """A covariance, or rows whose Gram matrix is one; which it is; its unit; and the mean."""
+    def _moments(self, weights: Array) -> Moments:
         if "n_rows" in self.data:
-            return self._values()[0], False, self.data["unit"][0], self.data["mean"][0]
-        summary, center = first_row(self._summary()), self.setup.center
-        if (
-            summary["covariance"].size
-            and not np.isnan(summary["covariance"][0, 0])
-            and not len(weights)
-        ):
-            return summary["covariance"], False, summary["unit"], summary["mean"]
+            data, center = first_row(self.data), self.setup.center
+            return Moments(
+                self._values()[0], False, data["unit"], data["mean"], int(data["n_rows"]) - center
+            )
+        if self.data["values"].shape[1] >= len(self.setup.names) and not len(weights):
+            sums = first_row(self._summary())
+            if not np.isnan(sums["covariance"][0, 0]):
+                return Moments(
+                    sums["covariance"], False, sums["unit"], sums["mean"], int(sums["freedom"])
+                )
         # Small rows were raised only to even out the noise. Large ones may be outliers.
-        options = {"center": center, "weights": np.minimum(weights, 1), "by_rows": True}
+        options = {"center": self.setup.center, "weights": np.minimum(weights, 1), "by_rows": True}
         sums = first_row(core.scatter_tables(values=self._values(), **options))
-        is_wide, freedom = len(sums["mean"]) > sums["n_rows"], sums["n_rows"] - center
-        return (
-            sums["sum"] / (np.sqrt(freedom) if is_wide else freedom),
-            is_wide,
-            sums["unit"],
-            sums["mean"],
+        is_wide, freedom = (
+            len(sums["mean"]) > sums["n_rows"],
+            int(sums["n_rows"]) - self.setup.center,
+        )
+        matrix = sums["sum"] / (np.sqrt(freedom) if is_wide else freedom)
+        return Moments(matrix, is_wide, sums["unit"], sums["mean"], freedom)
+
+    def _described(self, fit: dict[str, Any]) -> Described:
+        return Described(
+            int(fit["dimension"]),
+            int(fit["n_detectable"]),
+            int(fit["algebraic_rank"]) if fit["algebraic_rank"] >= 0 else None,
+            self.setup.names,
+            self.setup.noise == "diagonal",
+            self.setup.quantity,
+            remarks_on(fit) if "weights" in fit else (),
         )
 
     def model(self, criterion: str, order: int) -> RankModel:
         if self._kept_fit and self._kept_fit[:2] == (criterion, order):
             return self._kept_fit[2]
-        summary, weights = self._summary(), np.empty(0)
-        deviations = self._kept(summary)[0].astype(float)
         if criterion == "auto":
-            answer = self._answer()
-            detectable, weights = answer["n_detectable"][0], answer["weights"][0]
-            deviations = deviations if self.setup.averaged else answer["deviations"][0]
-        else:
-            exact = summary["exact_rank"][0]
-            detectable = exact if exact >= 0 else self._apply("wishart", self.limit + 1).argmax()
-            if self.setup.noise == "diagonal" and exact < 0:
-                noise = self._factors(order)["noise"][0]
-                deviations = np.sqrt(noise[min(order, len(noise) - 1)])
-        matrix, is_rows, unit, mean = self._moments(weights[np.isfinite(weights)])
-        per_channel = self.setup.noise == "diagonal"
-        dimension = int((self._answer() if criterion == "auto" else summary)["dimension"][0])
+            answer = first_row(self._answer())
+            deviations = (
+                self._kept(self._summary())[0] * 1.0
+                if self.setup.averaged
+                else answer["deviations"]
+            )
+            moments = self._moments(answer["weights"][np.isfinite(answer["weights"])])
+            shrunk = max(order, answer["n_detectable"]) if self.common.max_order is None else order
+            return build_factors(moments, deviations, order, self._described(answer), shrunk)
+        summary = first_row(self._summary())
+        deviations, exact = self._kept(self._summary())[0].astype(float), summary["exact_rank"]
+        summary["n_detectable"] = (
+            exact if exact >= 0 else self._apply("wishart", self.limit + 1).argmax()
+        )
+        if self.setup.noise == "diagonal" and exact < 0:
+            noise = self._factors(order)["noise"][0]
+            deviations = np.sqrt(noise[min(order, len(noise) - 1)])
         return build_factors(
-            matrix,
-            is_rows,
-            unit,
-            mean,
-            deviations,
-            dimension,
-            order,
-            int(detectable),
-            self.setup.names,
-            per_channel,
-            quantity=self.setup.quantity,
+            self._moments(np.empty(0)), deviations, order, self._described(summary)
         )
 
     def without_rows(self, criterion: str, order: int) -> RankProblem:

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from typing import Any, NamedTuple
+from typing import Any, NamedTuple, cast
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -18,11 +18,12 @@ from ..criteria import Criterion, is_default
 from .accumulator import MOST_COLUMNS, Covariance
 from .problem import RankProblem, Setup, as_covariances
 from .smoothing import averaged
+from .sparse import SparseProblem, is_sparse, opened, sparse_rows
 
-_FEWEST_ROWS = 3
+FEWEST_ROWS = 3
 # Under a named criterion, tall tables of more bytes than this are kept as their covariance alone.
 _LARGEST_COPY = 2**22
-_NOISES = ("auto", "white", "diagonal")
+NOISES = ("auto", "white", "diagonal")
 _SOLVERS = ("auto", "eigen", "em", "gradient")
 
 
@@ -36,7 +37,7 @@ class Source(NamedTuple):
     summary: Rows | None = None
 
 
-def _centre(center: Any, is_complex: bool) -> bool:
+def centring(center: Any, is_complex: bool) -> bool:
     if isinstance(center, str):
         choice("center", center, ("auto",))
         return not is_complex
@@ -60,15 +61,15 @@ def _from_table(data: Data, center: bool, common: Common, may_drop_rows: bool) -
                 as_covariances(summary, rows["precision"]), layout, n_samples, data.columns, summary
             )
     rows["values"] = values.copy("K")
-    if n_samples < _FEWEST_ROWS or common.on_invalid == "mask" or not np.isfinite(values).all():
+    if n_samples < FEWEST_ROWS or common.on_invalid == "mask" or not np.isfinite(values).all():
         counts = np.isfinite(values).any(2).sum(1)
         faults = {
             HOLDS_INFINITY: np.isinf(values).any((1, 2)),
-            f"has fewer than {_FEWEST_ROWS} usable rows; pass more, "
-            "a row for each observation": counts < _FEWEST_ROWS,
+            f"has fewer than {FEWEST_ROWS} usable rows; pass more, "
+            "a row for each observation": counts < FEWEST_ROWS,
         }
         layout = screen(layout, faults, common.on_invalid, "X")
-        n_samples = int(counts.max(initial=_FEWEST_ROWS))
+        n_samples = int(counts.max(initial=FEWEST_ROWS))
     if values.shape[1] == n:
         rows["looks_like_covariance"] = _is_hermitian(values, data.precision) & (
             values.diagonal(0, 1, 2).real > 0
@@ -91,7 +92,7 @@ def _from_covariance(data: Data, n_samples: Any, on_invalid: str) -> Source:
         )
     if isinstance(n_samples, float) and n_samples.is_integer():
         n_samples = int(n_samples)
-    count, matrices = integer("n_samples", n_samples, _FEWEST_ROWS), data.values
+    count, matrices = integer("n_samples", n_samples, FEWEST_ROWS), data.values
     if matrices.shape[1] != matrices.shape[2] or matrices.shape[1] > MOST_COLUMNS or count > 10**15:
         raise ValueError(
             f"cov has shape {matrices.shape[1:]} and n_samples={count}; pass a square matrix of at "
@@ -128,9 +129,9 @@ def _from_covariance(data: Data, n_samples: Any, on_invalid: str) -> Source:
 
 
 def _from_accumulator(total: Covariance, center: bool) -> Source:
-    if total.n_samples < _FEWEST_ROWS:
+    if total.n_samples < FEWEST_ROWS:
         raise ValueError(
-            f"X is a Covariance of {total.n_samples} rows; update it with at least {_FEWEST_ROWS}."
+            f"X is a Covariance of {total.n_samples} rows; update it with at least {FEWEST_ROWS}."
         )
     matrix, unit = total._scaled(center)
     rows = {
@@ -204,15 +205,17 @@ def rank(
 
     Parameters
     ----------
-    X : array_like, shape (..., N, n), or Covariance
+    X : array_like of shape (..., N, n), SciPy sparse table, or Covariance
         Real or complex; rows are observations. NaN and masked cells are missing. Constant, empty,
         repeated and dependent columns are set aside and named in the diagnostics.
     criterion : str, criteria.BYY or callable
         ``"auto"`` counts the components that stand apart from the background, allowing for unequal
-        noise and for correlated or impulsive rows. From Tu and Xu (2010): ``"dnll"``, ``"aic"``,
+        noise, for ratings, and for repeated, correlated or impulsive rows.
+        From Tu and Xu (2010): ``"dnll"``, ``"aic"``,
         ``"bic"``, ``"caic"``, ``"hqc"``, ``"minka"``, ``"vb"``, ``"byy-o"``, ``"byy-p"`` and
         ``"byy-ph"``. Also ``"aicc"``, and the tests and thresholds ``"tracy-widom"``,
-        ``"parallel"``, ``"gavish-donoho"`` and ``"eigenvalue-ratio"``.
+        ``"parallel"``, ``"ekc"``, ``"velicer"``, ``"onatski"``, ``"gavish-donoho"`` and
+        ``"eigenvalue-ratio"``.
     cov, n_samples : array_like of shape (..., n, n), and int
         In place of `X`: a sample covariance and the number of rows behind it.
     center : bool or "auto"
@@ -231,7 +234,8 @@ def rank(
         For ``"parallel"``. By default its draws are the same every time.
     min_order, max_order : int
         Bounds on the count. Named criteria stop by default at min(n - 1, N/2), ``"minka"`` at
-        n - 1, ``"eigenvalue-ratio"`` at half the eigenvalues, and EM at 30.
+        n - 1, ``"eigenvalue-ratio"`` at half the eigenvalues, ``"onatski"`` there or at 20, and EM
+        at 30.
     axis, workers, on_invalid, progress
         For batches, as in `sinusoids`; `axis` is that of the observations.
 
@@ -251,11 +255,16 @@ def rank(
     common = common_options(min_order, max_order, workers, on_invalid, progress)
     if (X is None) == (cov is None) or (cov is None and n_samples is not None):
         raise ValueError("pass either a table X, or cov with n_samples.")
-    choice("noise", noise, _NOISES)
+    choice("noise", noise, NOISES)
     choice("solver", solver, _SOLVERS)
     is_array = flag("forward_backward", forward_backward) or smoothing is not None
-    if isinstance(X, Covariance):
-        centred = _centre(center, X._scatter.dtype.kind == "c")
+    if is_sparse(X):
+        X, axis = opened(X, axis, is_array or not is_default(criterion)), None
+    if is_sparse(X):
+        centred, quantity = centring(center, False), None
+        source = Source(sparse_rows(table := cast(Any, X)), Layout(), table.shape[0], None)
+    elif isinstance(X, Covariance):
+        centred = centring(center, X._scatter.dtype.kind == "c")
         source, quantity = _from_accumulator(X, centred), X._quantity
     else:
         data = (
@@ -263,7 +272,7 @@ def rank(
             if cov is None
             else tables(cov, None, "cov", MOST_COLUMNS)
         )
-        centred = _centre(center, data.values.dtype.kind == "c")
+        centred = centring(center, data.values.dtype.kind == "c")
         unit = without_durations(data.held, "X").unit
         quantity = unit if cov is None or unit is None else unit**0.5
         if cov is None:
@@ -278,7 +287,7 @@ def rank(
             )
         source = _smoothed(source, centred, smoothing, forward_backward, common)
 
-    n = source.rows["values"].shape[2]
+    n = table.shape[1] if is_sparse(X) else source.rows["values"].shape[2]
     seed = 0 if rng is None else int(np.random.default_rng(rng).integers(2**63))
     names = column_names(source.columns, n)
     setup = Setup(
@@ -294,7 +303,7 @@ def rank(
         quantity,
     )
     limit = min(n, source.n_samples - centred) - 1
-    problem = RankProblem(
+    problem = (SparseProblem if is_sparse(X) else RankProblem)(
         common, source.layout, source.rows, limit, f"{source.n_samples} rows of {n} columns", setup
     )
     if source.summary is not None:

@@ -30,6 +30,10 @@ class Model(ABC):
         """Sentences about the fit as a whole."""
         return []
 
+    def _as_asked(self) -> Model:
+        """This fit, had its order been asked for and not chosen."""
+        return self
+
     def _parts(self) -> list[str | Table]:
         return [component_table(self._columns()), *self._notes()]
 

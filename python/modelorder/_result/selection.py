@@ -154,7 +154,8 @@ class Selection:
         """The fit at another order, which need not be among `candidates`."""
         self._need_one("at")
         order = self._problem.checked_order(order)
-        return self.model if order == self.order else self._problem.model(self.criterion, order)
+        model = self.model if order == self.order else self._problem.model(self.criterion, order)
+        return model._as_asked()
 
     def using(self, criterion: Criterion) -> Selection:
         """What the same call gives under another criterion, reusing the work done."""
