@@ -92,7 +92,7 @@ def train(kinds: list[str], options: argparse.Namespace) -> bool:
         training.simulated(used, options.tables, options.seed).values()
     )
     scorer = training.cautious(
-        training.fitted(examples, options.seed), options.tables // 5, options.seed
+        training.distilled(examples, options.seed), options.tables // 5, options.seed
     )
     fresh = training.simulated(PRIOR, options.tables // 10, options.seed, thin=False)
     head("kind", "% of the prior", "% right", "% in the 90% set", "its size")
@@ -126,7 +126,7 @@ def main() -> None:
         help="families, steps, constants or kinds to leave out, or how they begin",
     )
     parser.add_argument("--trials", type=int, default=200, help="of each kind at each length")
-    parser.add_argument("--tables", type=int, default=300_000, help="to train on")
+    parser.add_argument("--tables", type=int, default=400_000, help="to train on")
     parser.add_argument("--seed", type=int, default=0)
     parser.add_argument("--write", action="store_true", help="put fitted values in the source")
     options = parser.parse_args()

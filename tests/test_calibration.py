@@ -69,5 +69,6 @@ def test_a_scorer_can_learn_the_prior():
         training.examples_of(name, [0], int(np.ceil(10 * kind.weight)))
         for name, kind in PRIOR.items()
     )
+    fresh = training.examples_of("questionnaires", [1], 200, thin=False)
     assert np.isfinite(examples.features).all()
-    assert training.marks(training.fitted(examples, 0, epochs=40), examples)[0] > 0.7
+    assert training.marks(training.fitted(examples, 0, epochs=40), fresh)[0] > 0.55

@@ -137,3 +137,20 @@ def test_the_scree_draws_the_floor_that_white_noise_has():
     found = mo.rank(simulate.rank(300, 100, order=4, snr_db=15, rng=0))
     data, _, floor = (line.get_ydata() for line in found.plot()[1].lines)
     assert_allclose(floor, data[4:], rtol=0.1)
+
+
+def test_masked_rows_and_empty_patches_do_not_spoil_denoising(rng):
+    clean = 10 + rng.normal(size=(2, 125, 3)) @ rng.normal(size=(3, 60))
+    noisy = clean + rng.normal(size=clean.shape)
+    noisy[0, :65], noisy[1] = 0, np.nan
+    edge, empty = mo.denoise(noisy)
+    assert (edge[:65] == 0).all()
+    assert np.isnan(empty).all()
+    for each in (edge, mo.rank(noisy[0]).model.denoise(noisy[0])):
+        assert (each - clean[0])[65:].std() < 0.45
+
+
+def test_a_rule_on_correlations_has_a_model_of_them(items):
+    shares = mo.rank(items, criterion="ekc").model.shares
+    values = np.linalg.eigvalsh(items.corr())[::-1]
+    assert_allclose(shares, (values[:3] - values[3:].mean()) / 15)

@@ -148,3 +148,60 @@ def test_sparse_tables_of_every_sort_have_an_answer_or_a_reason(rng):
         assert_clear(refusal.value, "X")
     with pytest.raises(ValueError, match="leading spectrum"):
         mo.rank(X).using("bic")
+
+
+def test_a_checklist_has_one_factor_and_keeps_those_who_tick_nothing(rng):
+    latent = rng.normal(size=(20, 1000, 1)) + rng.normal(size=(20, 1000, 40))
+    assert_rate(mo.rank(latent[:, :300, :20] > 0).order == 1, 0.9)
+    assert "repeated" not in str(mo.rank(latent[0] > 1.2))
+
+
+def test_the_levels_of_independent_categories_are_no_factors(rng):
+    dummies = np.eye(4)[rng.integers(4, size=(20, 500, 6)), 1:].reshape(20, 500, 18)
+    assert_rate(mo.rank(dummies).order == 0, 0.9)
+
+
+def test_random_walks_are_counted_by_their_steps(rng):
+    assert_rate(mo.rank(factors(rng, 500, 30, 3, trials=(20,)).cumsum(1)).order == 3, 0.9)
+    assert_rate(mo.rank(rng.normal(size=(20, 500, 30)).cumsum(1)).order == 0, 0.9)
+
+
+@pytest.mark.parametrize("units", [np.logspace(-40, 40, 20), np.r_[1e7, np.ones(19)]])
+def test_a_clear_table_keeps_its_count_in_any_units(rng, units):
+    assert_rate(unwarned(mo.rank, factors(rng, 500, 20, 3, trials=(20,)) * units).order == 3, 0.95)
+
+
+@pytest.mark.parametrize("sizes", [[10] * 7, [1e4, 1, 1]])
+def test_sources_count_at_a_crowded_array_and_beside_a_jammer(rng, sizes):
+    waves = np.exp(1j * np.pi * np.outer(np.linspace(-0.8, 0.8, len(sizes)), np.arange(8)))
+    sources, noise = (rng.normal(size=(20, 400, n, 2)) @ [1, 1j] for n in (len(sizes), 8))
+    assert_rate(mo.rank(sources * sizes @ waves + noise).order == len(sizes), 0.9)
+
+
+def test_a_table_that_is_mostly_holes_keeps_its_count_and_its_loadings(rng):
+    X = scales(rng, 0.4, 0.6, 1, 2000)[0]
+    X[rng.random(X.shape) < 0.7] = np.nan
+    found = mo.rank(X)
+    assert found.order == 3
+    assert_allclose(found.model.communalities.mean(), 0.4**2 + 0.6**2, atol=0.06)
+    assert "drew the missing 70%" in str(found)
+
+
+def test_a_few_rows_that_repeat_exactly_have_no_noise(rng):
+    assert mo.rank(rng.normal(size=(12, 30)).repeat(20, 0)).order == 11
+    prototypes = sparse.random_array((5, 500), density=0.2, rng=rng).tocsr()
+    assert unwarned(mo.rank, prototypes[rng.integers(5, size=6000)]).order == 4
+
+
+def test_repeated_sparse_columns_are_no_factors(rng):
+    X = sparse.random_array((5000, 400), density=0.05, rng=rng).tocsc()
+    assert unwarned(mo.rank, sparse.hstack([X, 3 * X[:, :10]])).order == 0
+    assert mo.rank(sparse.eye_array(1100)).order == 0
+
+
+def test_a_cap_above_the_count_changes_neither_it_nor_the_denoising(rng):
+    X = factors(rng, 60, 12, 3, 3, trials=(100,))
+    free = mo.rank(X).order
+    assert (unwarned(mo.rank, X, max_order=3).order == np.minimum(free, 3)).mean() > 0.97
+    X = factors(rng, 500, 60, 3, 0.1) + 0.05 * factors(rng, 500, 60, 30, 0)
+    assert_allclose(mo.rank(X, max_order=50).model.denoise(X), mo.rank(X).model.denoise(X))

@@ -43,6 +43,7 @@ def plane_waves(rng: Rng, count: int, n: int) -> Any:
     """At a line of sensors, a quarter of a beam apart or more."""
     sines = np.sort(rng.uniform(-1, 1 - 0.5 * count / n, count)) + 0.5 * np.arange(count) / n
     sizes = np.sqrt(rng.permutation(relative_powers(rng, count)))
+    sizes[0] *= between(rng, 10, 1e5) if chance(rng, 0.06) else 1  # a jammer
     return sizes[:, None] * np.exp(1j * np.pi * np.outer(sines, np.arange(n)))
 
 
@@ -53,7 +54,7 @@ def shows_in_correlations(loadings: Any, levels: Any, freedom: int) -> bool:
     return bool(top > min(1 + (1.2 * np.sqrt(n) + 1.5) / np.sqrt(freedom), 0.8 * n))
 
 
-@kind(8)
+@kind(12)
 def noise_alone(rng: Rng) -> Draw:
     """At equal sensors, or unequal ones."""
     freedom, n = (
@@ -95,7 +96,7 @@ def sources_over_a_floor(rng: Rng) -> Draw:
     return sampled(rng, count, loadings, levels, freedom)
 
 
-@kind(25, takes_totals=False, is_calibrated=True)
+@kind(34, takes_totals=False, is_calibrated=True)
 def weak_sources_in_equal_noise(rng: Rng) -> Draw:
     """Tu and Xu's problem: several sources of like power, at equal sensors, in a short record."""
     n, freedom = (
@@ -117,7 +118,22 @@ def weak_sources_in_equal_noise(rng: Rng) -> Draw:
     return sampled(rng, count, loadings, 1, freedom)
 
 
-@kind(3, takes_totals=False, is_calibrated=True)
+@kind(2, takes_totals=False)
+def crowded_arrays(rng: Rng) -> Draw:
+    """Clear sources, which leave only one to three eigenvalues to the noise."""
+    n, is_complex = count_between(rng, 3, 20), chance(rng, 0.7)
+    count, freedom = max(n - count_between(rng, 1, 1 + n // 7), 2), count_between(rng, 4 * n, 5000)
+    if is_complex:
+        sines = (np.arange(count) + rng.uniform(0.2, 0.8, count)) * rng.uniform(1.6, 2) / count
+        sizes = between(rng, 1, between(rng, 1.01, 4), (count, 1))
+        loadings = sizes * np.exp(1j * np.pi * np.outer(sines, np.arange(n)))
+    else:
+        loadings = sources(rng, count, n, spread=0.5)
+    loadings = with_weakest(loadings, between(rng, 5, 1e5))
+    return sampled(rng, count, loadings, noise_levels(rng, n, 200), freedom)
+
+
+@kind(2, takes_totals=False, is_calibrated=True)
 def weak_sources_at_unequal_receivers(rng: Rng) -> Draw:
     """A small array whose noise differs by a few decibels, in a short record."""
     n, freedom = count_between(rng, 4, 24), count_between(rng, 12, 600)
@@ -150,13 +166,13 @@ def a_crowded_sky(rng: Rng) -> Draw:
     return sampled(rng, count, loadings, noise_levels(rng, n), count_between(rng, 5000, 1e6))
 
 
-@kind(2.5)
+@kind(4)
 def imperfect_arrays(rng: Rng) -> Draw:
     """Scattering, drifting gains and coupled receivers leave a tail behind the sources."""
-    n, freedom, is_complex = count_between(rng, 6, 96), usual_rows(rng, 30), chance(rng, 0.6)
+    n, freedom, is_complex = count_between(rng, 6, 96), usual_rows(rng, 30), chance(rng, 0.7)
     count = count_between(rng, 1, min(min(n, freedom) // 3, 8))
     loadings = plane_waves(rng, count, n) if is_complex else sources(rng, count, n)
-    least = np.sqrt(n / freedom) + between(rng, 3, 1e4)
+    least = np.sqrt(n / freedom) + between(rng, 3, 1e4 if chance(rng, 0.6) else 50)
     rays = count_between(rng, 2, 2 * n)
     tail = gaussian(rng, rays, n, is_complex=is_complex) * np.arange(1, rays + 1)[
         :, None

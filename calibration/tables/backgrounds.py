@@ -18,6 +18,7 @@ from .draws import (
     noise_levels,
     one_of,
     sampled,
+    several,
     sources,
     strongest,
     usual_columns,
@@ -36,7 +37,7 @@ def above(rng: Rng, background: Any, levels: Any, bare: float, most: int) -> Dra
     total = (abs(background) ** 2).sum() + n * white
     is_complex = background.dtype.kind == "c"
     is_bare = chance(rng, bare) and white < top < 0.3 * total and not is_complex
-    count = 0 if is_bare else count_between(rng, 1, min(most, min(n, freedom) // 4))
+    count = 0 if is_bare else several(rng, 1, min(most, min(n, freedom) // 4))
     loadings = sources(rng, count, n, is_complex, 0.4 if chance(rng, 0.7) else 1)
     unseen = 2 * (total / freedom + white * np.sqrt(n / freedom))
     least = unseen + (top - total / n + white) * margin(rng, count, 25)
@@ -88,7 +89,7 @@ def banded(rng: Rng, n: int, reach: int) -> Any:
     return (apart == 0) + between(rng, 0.07, 0.5) * ((apart > 0) & (apart <= reach))
 
 
-@kind(7)
+@kind(8)
 def panels(rng: Rng) -> Draw:
     """Each series shares its own noise with its neighbours, or with its sector."""
     n = usual_columns(rng, 10)
@@ -181,7 +182,7 @@ def sensors_on_a_surface(rng: Rng) -> Draw:
     """Dipoles beneath the sensors, a few strong and many weak, as in an EEG or an ECG."""
     n, freedom = count_between(rng, 6, 64), count_between(rng, 100, 20_000)
     most = min(12, int(0.65 * n))
-    count = count_between(rng, 1, most) if chance(rng, 0.4) else int(rng.integers(1, most + 1))
+    count = several(rng, 1, most) if chance(rng, 0.4) else int(rng.integers(1, most + 1))
     total = count + 60
     across = rng.random((n, 2)) - rng.random((total, 1, 2))
     depths = between(rng, 0.1, 0.6) * between(rng, 0.7, 1.4, (total, 1))

@@ -58,6 +58,13 @@ def count_between(rng: Rng, low: float, high: float) -> int:
     return int(between(rng, low, max(low, int(high)) + 1))
 
 
+def several(rng: Rng, low: int, high: int) -> int:
+    """A count of components in measured data, where three or four are likelier than one."""
+    counts = np.arange(low, max(low, high) + 1)
+    odds = counts * np.exp(-counts / 3.5)
+    return int(rng.choice(counts, p=odds / odds.sum()))
+
+
 def gaussian(rng: Rng, *shape: int, is_complex: bool = False) -> Any:
     if is_complex:
         return rng.standard_normal((*shape, 2)).view(complex)[..., 0] / np.sqrt(2)
@@ -166,7 +173,9 @@ def with_bookkeeping(rng: Rng, values: Any) -> Any:
         members = rng.random((n, rng.integers(1, 2 + n // 8))) < rng.choice([1, 0.3, 3 / n])
         members[:2] |= members.sum(0) < 2
         weights = members * (1.0 if chance(rng, 0.5) else rng.random(members.shape))
-        values = np.c_[values, values @ (weights / weights.sum(0) ** rng.integers(2))]
+        totals = values @ (weights / weights.sum(0) ** rng.integers(2))
+        rounding = between(rng, 1e-5, 1e-2) * chance(rng, 0.3) * abs(values).mean(0).min()
+        values = np.c_[values, totals + rounding * gaussian(rng, *totals.shape)]
     return values if edit == "derived" else values - values.mean(1, keepdims=True)
 
 
@@ -178,7 +187,9 @@ def drawn(rng: Rng, name: str) -> Draw:
         values = with_bookkeeping(rng, values)
     if freedom and freedom > 3 * values.shape[1] and chance(rng, 0.03):
         freedom = int(freedom * between(rng, 1, 4))  # the rows were worth less than their number
-    match PRIOR[name].is_calibrated or one_of(rng, alike=76, own=15, standardised=9):
+    match PRIOR[name].is_calibrated or one_of(rng, alike=73, own=15, standardised=9, odd=3):
+        case "odd":
+            values[:, rng.integers(n)] *= between(rng, 1e-4, 1e4)
         case "own":
             values = values * between(rng, 1, between(rng, 2, 1e4), values.shape[1])
         case "standardised":

@@ -17,6 +17,7 @@ from .draws import (
     margin,
     one_of,
     sampled,
+    several,
     strongest,
     with_strongest,
 )
@@ -71,11 +72,7 @@ def fault(rng: Rng, clean: Any) -> Any:
 def blemished(rng: Rng, samples: int, n: int) -> tuple[int, Any, float]:
     """The count, the spectra without noise, and the energy of their weakest component."""
     while True:
-        count = int(
-            np.clip(
-                rng.choice([1, 2, 2, 3, 3, 3, 4, 4, 5, 6, 7, 9]), 1, max(min(samples, n) // 4, 1)
-            )
-        )
+        count = several(rng, 1, min(min(samples, n) // 4, 8))
         shares = amounts(rng, samples, count)
         pure = bands(rng, shares.shape[1], n, 0.25) * between(
             rng, 1, between(rng, 1.2, 20), (shares.shape[1], 1)
@@ -131,7 +128,7 @@ def noise_along(rng: Rng, clean: Any) -> Any:
     return noise
 
 
-@kind(8, takes_totals=False)
+@kind(10, takes_totals=False)
 def spectra_of_mixtures(rng: Rng) -> Draw:
     samples, n = (
         count_between(rng, 6 if chance(rng, 0.15) else 14, 450),

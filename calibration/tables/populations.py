@@ -5,7 +5,7 @@ from __future__ import annotations
 from typing import Any
 
 import numpy as np
-from scipy import signal
+from scipy import signal, sparse
 
 from ..kinds import Rng, between
 from .draws import Draw, chance, count_between, gaussian, kind, margin, one_of, strongest
@@ -115,6 +115,42 @@ def markers_with_many_alleles(rng: Rng) -> Draw:
             parent if labels[parent] == labels[child] else child, is_shared
         ]
     return Draw(groups - 1, values[:, values.std(0) > 0])
+
+
+@kind(0.2, takes_totals=False, is_calibrated=True)
+def single_cells(rng: Rng) -> Draw:
+    """Mostly zero counts, in which each type of cell has its markers. Large tables stay sparse."""
+    is_large = chance(rng, 0.4)
+    cells = count_between(rng, 500, 3000) if is_large else count_between(rng, 200, 380)
+    genes, types = (
+        count_between(rng, 600, 5000 if is_large else 3000),
+        int(rng.integers(1, 5 + min(cells // 40, 20))),
+    )
+    levels = np.exp(rng.uniform(1, 1.8) * gaussian(rng, genes))
+    folds = (
+        rng.uniform(0.7, 1.8)
+        * gaussian(rng, types, genes)
+        * (rng.random((types, genes)) < between(rng, 0.08, 0.6))
+    )
+    shares = rng.dirichlet(np.full(types, between(rng, 2, 50)))
+    labels = np.r_[np.arange(types).repeat(10), rng.choice(types, cells - 10 * types, p=shares)]
+    states = gaussian(rng, cells, 30) * np.arange(2, 32) ** -0.5 @ gaussian(rng, 30, genes)
+    depths = np.exp(rng.uniform(0.3, 0.6) * gaussian(rng, cells, 1))
+    rates = (
+        between(rng, 0.1, 1)
+        * levels
+        / levels.mean()
+        * np.exp(folds[labels] + rng.uniform(0, 0.07) * states)
+    )
+    counts = rng.poisson(depths * rates)
+    # Depth is a component of its own, unless it is divided out.
+    count, values = {
+        "raw": (types, counts),
+        "logarithms": (types, np.log1p(counts)),
+        "scaled": (types - 1, counts / depths),
+    }[one_of(rng, raw=35, logarithms=25, scaled=40)]
+    values = values[rng.permutation(cells)]
+    return Draw(count, sparse.csr_array(values) if is_large else values)
 
 
 @kind(0.1, takes_totals=False)

@@ -7,7 +7,18 @@ from typing import Any
 import numpy as np
 
 from ..kinds import Rng, between
-from .draws import Draw, chance, count_between, gaussian, kind, margin, one_of, sampled, strongest
+from .draws import (
+    Draw,
+    chance,
+    count_between,
+    gaussian,
+    kind,
+    margin,
+    one_of,
+    sampled,
+    several,
+    strongest,
+)
 
 
 def scales_of_items(rng: Rng, count: int, length: int) -> Any:
@@ -52,18 +63,9 @@ def blemishes(rng: Rng, n: int, longest_facet: int) -> Any:
     return minor / np.maximum(1, np.linalg.norm(minor, axis=0) / 0.8)
 
 
-def answered(rng: Rng, count: int, loadings: Any, minor: Any) -> Draw:
-    """Items of unit variance, as scores or as ratings. Minor factors are kept below the last."""
-    n = loadings.shape[1]
-    loadings = loadings / np.maximum(1, np.linalg.norm(loadings, axis=0) / 0.94)
-    own = np.sqrt(1 - (loadings**2).sum(0))
-    least = np.linalg.svd(loadings / own, compute_uv=False)[count - 1] ** 2
-    minor = minor * min(1, np.sqrt(least / strongest(minor) / margin(rng, count, 3)))
-    loadings, levels = np.r_[loadings, minor * own], own * np.sqrt(1 - (minor**2).sum(0))
-    people = count_between(rng, max(60, n), 1e5 if chance(rng, 0.15) else 5000)
-    if people * n > 50_000 or chance(rng, 0.5):
-        return sampled(rng, count, loadings, levels, people - 1)
-    latent = gaussian(rng, people, len(loadings)) @ loadings + gaussian(rng, people, n) * levels
+def rated(rng: Rng, latent: Any) -> Any:
+    """Cut into two to seven levels, which may be skewed."""
+    n = latent.shape[1]
     match one_of(rng, varied=5, opposed=2, alike=3):
         case "varied":
             ease = rng.uniform(-1, 1, n)
@@ -73,16 +75,31 @@ def answered(rng: Rng, count: int, loadings: Any, minor: Any) -> Draw:
             ease = np.ones(n)
     choices = rng.choice([2, 2, 2, 3, 4, 5, 5, 5, 6, 7])
     cuts = (np.arange(1, choices) - choices / 2) * rng.uniform(2, 5) / choices
-    return Draw(count, np.digitize(latent + rng.uniform(0, 1.4) * ease, cuts))
+    return np.digitize(latent + rng.uniform(0, 1.4) * ease * chance(rng, 0.85), cuts)
 
 
-@kind(13)
+def answered(rng: Rng, count: int, loadings: Any, minor: Any) -> Draw:
+    """Items of unit variance, as scores or as ratings. Minor factors are kept below the last."""
+    n = loadings.shape[1]
+    loadings = loadings / np.maximum(1, np.linalg.norm(loadings, axis=0) / 0.94)
+    own = np.sqrt(1 - (loadings**2).sum(0))
+    least = np.linalg.svd(loadings / own, compute_uv=False)[count - 1] ** 2
+    minor = minor * min(1, np.sqrt(least / strongest(minor) / margin(rng, count, 3)))
+    loadings, levels = np.r_[loadings, minor * own], own * np.sqrt(1 - (minor**2).sum(0))
+    people = count_between(rng, max(60, n), 1e5 if chance(rng, 0.15) else 5000)
+    if people * n > 150_000 or chance(rng, 0.35):
+        return sampled(rng, count, loadings, levels, people - 1)
+    latent = gaussian(rng, people, len(loadings)) @ loadings + gaussian(rng, people, n) * levels
+    return Draw(count, rated(rng, latent))
+
+
+@kind(16)
 def questionnaires(rng: Rng) -> Draw:
     """Correlated scales. Long ones may have facets, which are not counted."""
     low, high = {"one": (1, 1), "few": (2, 6), "many": (4, 12)}[
-        one_of(rng, one=16, few=68, many=16)
+        one_of(rng, one=18, few=60, many=22)
     ]
-    count = count_between(rng, low, high)
+    count = several(rng, low, high)
     is_long = chance(rng, 0.15 if count > 1 else 0.4)
     length = count_between(rng, 10, min(48, 240 // count)) if is_long else count_between(rng, 3, 12)
     members = scales_of_items(rng, count, length)
@@ -135,3 +152,35 @@ def groups_under_a_general_factor(rng: Rng) -> Draw:
     )
     minor = blemishes(rng, n, 2) if chance(rng, 0.5) else np.zeros((1, n))
     return answered(rng, groups + has_own_items, np.r_[general[None], special], minor)
+
+
+@kind(2)
+def uniform_scales(rng: Rng) -> Draw:
+    """Ratings or right answers, on one scale or a few, whose items are all alike."""
+    count = 1 if chance(rng, 0.65) else count_between(rng, 2, 5)
+    members = scales_of_items(rng, count, count_between(rng, 4, 40 // count + 4))
+    loadings = members * (
+        rng.uniform(0.45, 0.88) + rng.uniform(0, 0.08) * rng.uniform(-1, 1, members.shape[1])
+    )
+    loadings = np.linalg.cholesky(factor_correlations(rng, count)).T @ loadings
+    people = count_between(rng, 100, 2000)
+    noise = gaussian(rng, people, members.shape[1]) * np.sqrt(1 - (loadings**2).sum(0))
+    return Draw(count, rated(rng, gaussian(rng, people, count) @ loadings + noise))
+
+
+@kind(1, takes_totals=False)
+def dummy_variables(rng: Rng) -> Draw:
+    """A column for each level of each category. That its levels exclude each other is no factor."""
+    people, variables = count_between(rng, 100, 2000), count_between(rng, 3, 20)
+    count = 0 if chance(rng, 0.6) else count_between(rng, 1, 1 + variables // 6)
+    traits, levels, first = (
+        gaussian(rng, people, count),
+        rng.integers(3, 7, variables),
+        rng.integers(2),
+    )
+    unevenness, strength = rng.uniform(0, 0.8), between(rng, 1, 2.5)
+    blocks = []
+    for n in levels if chance(rng, 0.5) else np.full(variables, levels[0]):
+        appeal = strength * traits @ gaussian(rng, count, n) + unevenness * gaussian(rng, n)
+        blocks.append(np.eye(n)[(appeal + rng.gumbel(size=(people, n))).argmax(1), first:])
+    return Draw(count, np.concatenate(blocks, axis=1))

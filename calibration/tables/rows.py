@@ -5,7 +5,7 @@ from __future__ import annotations
 from typing import Any
 
 import numpy as np
-from scipy import signal
+from scipy import signal, sparse
 
 from ..kinds import Rng, between
 from .draws import (
@@ -26,7 +26,7 @@ def factors_over(rng: Rng, noise: Any, bare: float) -> Draw:
     is_complex = noise.dtype.kind == "c"
     count = 0 if chance(rng, bare) else count_between(rng, 1, min(8, min(rows, n) // 3))
     scores = gaussian(rng, rows, count, is_complex=is_complex)
-    match one_of(rng, steady=70, heavy=20, pulsed=10):
+    match one_of(rng, steady=62, heavy=20, pulsed=18):
         case "heavy":
             scores /= np.sqrt(rng.chisquare(4, (rows, count)) / 2)
         case "pulsed":
@@ -83,9 +83,9 @@ def uneven_rows(rng: Rng) -> Draw:
     return Draw(count, np.expm1(bends * (values / values.std(0)).clip(-5, 5)) / bends)
 
 
-@kind(3)
+@kind(3.5)
 def rows_in_time(rng: Rng) -> Draw:
-    """Records that are autoregressive, or were low-pass filtered."""
+    """Records that are autoregressive, or random walks, or were low-pass filtered."""
     is_filtered, settling = chance(rng, 0.35), 100
     rows, n = any_size(rng, 120 if is_filtered else 25)
     count, values, _ = factors_over(
@@ -94,5 +94,18 @@ def rows_in_time(rng: Rng) -> Draw:
     if is_filtered:
         taps = signal.butter(rng.integers(2, 6), rng.uniform(0.08, 0.6))
     else:
-        taps = [1], [1, -rng.uniform(0.2, 1)]
+        taps = [1], [1, -min(rng.uniform(0.2, 1.3), 1)]
     return Draw(count, signal.lfilter(*taps, values, axis=0)[settling:])
+
+
+@kind(0.3, takes_totals=False, is_calibrated=True)
+def scattered_cells(rng: Rng) -> Draw:
+    """A large sparse table with a few cells in each row: at random, or within communities."""
+    rows, n = count_between(rng, 700, 4000), count_between(rng, 400, 3000)
+    groups = 1 if chance(rng, 0.65) else int(rng.integers(2, 12))
+    cells = int(max(rows, n) * (between(rng, 0.4, 30) if groups == 1 else between(rng, 15, 60)))
+    down, across = rng.integers(rows, size=cells), rng.integers(n, size=cells)
+    is_within = rng.random(cells) < rng.uniform(0.5, 0.95)
+    across = np.where(is_within, across - across % groups + down % groups, across) % n
+    values = rng.random(cells) ** rng.integers(2)
+    return Draw(groups - 1, sparse.csr_array((values, (down, across)), (rows, n)))

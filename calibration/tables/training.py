@@ -10,10 +10,13 @@ from itertools import pairwise
 from typing import Any, NamedTuple
 
 import numpy as np
+from scipy import sparse
 from statsmodels.regression.quantile_regression import QuantReg
 from threadpoolctl import threadpool_limits
 
 from modelorder._native import core
+from modelorder._rank.sparse import sparse_rows
+from modelorder._result.problem import first_row
 
 from ..declared import ROOT
 from ..kinds import Rng
@@ -21,8 +24,10 @@ from .draws import Draw, chance, count_between, drawn, gaussian, sampled, share_
 
 WEIGHTS = ROOT / "cpp/modelorder/rank/weights.inc"
 _WIDTHS = (64, 32)
-_EPOCHS, _BATCH, _RATE, _DECAY = 30, 192, 8e-3, 0.05
-_CHUNK = 1000  # tables from one seed
+_EPOCHS, _BATCH, _RATE, _DECAY = 45, 192, 8e-3, 0.02
+_TEACHERS, _JITTER = 4, 0.12  # the second in deviations of a feature, at most
+_OF_TABLE = 20  # the features that come before those of the spectra
+_CHUNK = 250  # tables from one seed
 _STRAYS = 4  # counts far from the truth that stand in for the rest of a long spectrum
 _FLOOR_COUNT, _IS_NONE = 8, 12  # the features: ln(1 + the count above a flat floor); the count is 0
 _LARGEST_NOISE = (5000, 100)  # rows and columns, past which the caution stays as it is
@@ -34,7 +39,7 @@ class Examples(NamedTuple):
 
     features: Any
     log_weights: Any  # how many candidates each stands for
-    is_true: Any
+    is_true: Any  # or how probably
     sizes: Any  # of each table
 
     @classmethod
@@ -55,9 +60,14 @@ def judged(draw: Draw) -> dict[str, Any]:
     """What the core makes of a draw, features included."""
     _, values, freedom = draw
     given: dict[str, Any] = {"center": freedom is None and values.dtype.kind != "c"}
+    given |= {"noise": "auto", "with_features": True}
     if freedom and freedom >= values.shape[1]:
         values, given["n_rows"] = values.T @ values.conj(), np.array([float(freedom)])
-    found = core.select_rank(values=values[None], noise="auto", with_features=True, **given)
+    if sparse.issparse(values):
+        table = first_row(sparse_rows(values))
+        found = core.select_sparse_rank(n_columns=values.shape[1], **table, **given)
+    else:
+        found = core.select_rank(values=values[None], **given)
     return {name: rows[0] for name, rows in found.items()}
 
 
@@ -195,6 +205,25 @@ def fitted(examples: Examples, seed: int, epochs: int = _EPOCHS) -> Scorer:
     return Scorer(low, high, layers, np.zeros(_shape_terms(sample[:1]).shape[1]))
 
 
+def distilled(examples: Examples, seed: int) -> Scorer:
+    """One network that imitates the mean of several, on tables whose spectra are jittered.
+
+    Where the prior is thin, each network errs in a way of its own, and real tables often lie there.
+    """
+    first = (_TEACHERS + 1) * seed
+    with ProcessPoolExecutor(2) as pool:  # each holds a copy of the examples
+        teachers = list(pool.map(partial(fitted, examples), range(first, first + _TEACHERS)))
+    rng, features = np.random.default_rng(seed), examples.features.copy()
+    spreads = features[::20].std(0) * (np.arange(features.shape[1]) >= _OF_TABLE)
+    sizes = _JITTER * rng.random(len(examples.sizes), "f4").repeat(examples.sizes)
+    logits = []
+    for part, size in zip(np.array_split(features, 100), np.array_split(sizes, 100), strict=True):
+        part += size[:, None] * spreads * rng.standard_normal(part.shape, "f4")
+        logits.append(np.mean([teacher(part) for teacher in teachers], 0))
+    shares = softmax(np.concatenate(logits) + examples.log_weights, examples).astype("f4")
+    return fitted(examples._replace(features=features, is_true=shares), first + _TEACHERS)
+
+
 def _leads_in_noise(scorer: Scorer, seed: Sequence[int]) -> list[Any]:
     """For tables of noise: how far the best count is ahead of none, and then the shape's terms."""
     rng, found = np.random.default_rng(seed), []
@@ -214,7 +243,7 @@ def cautious(scorer: Scorer, tables: int, seed: int) -> Scorer:
     with ProcessPoolExecutor() as pool:
         found = np.concatenate(list(pool.map(partial(_leads_in_noise, scorer), seeds)))
     return scorer._replace(
-        caution=QuantReg(found[:, 0], found[:, 1:]).fit(1 - _FALSE_ALARMS).params
+        caution=QuantReg(found[:, 0], found[:, 1:]).fit(1 - _FALSE_ALARMS, max_iter=20_000).params
     )
 
 
@@ -232,7 +261,7 @@ def marks(scorer: Scorer, examples: Examples) -> tuple[float, float, float]:
 
 
 def fingerprint() -> Any:
-    """The mean of each feature over a few fixed tables. It moves if a feature or a step does."""
+    """Sums of the features of a few fixed tables, by feature and by table. A change moves them."""
     rows, columns = np.ogrid[:120, :150]
     noise = np.sin((rows + 1.0) * (columns + 3) ** 2 % 1009 * (rows + 2))
     table = (
@@ -248,9 +277,12 @@ def fingerprint() -> Any:
         tall.cumsum(0),
         tall * np.exp(2 * noise[:, -1:]),
         tall + 1j * table[:, 12:24],
+        tall[np.arange(200) % 120] * 1e3 ** (np.arange(12) == 0),
+        np.where(noise[:, -12:] > 0.95, np.nan, tall),
         np.c_[tall, tall @ noise[:12, :2]],
     ]
-    return np.mean([judged(Draw(0, probe))["features"].mean(0) for probe in probes], 0)
+    means = np.array([judged(Draw(0, probe))["features"].mean(0) for probe in probes])
+    return np.r_[means.sum(0), means.sum(1)]
 
 
 def write(scorer: Scorer) -> None:

@@ -92,6 +92,7 @@ void put_answers(Call& call, const std::vector<rank::Answer>& all) {
   call.put("exact_rank", all, &Answer::exact_rank);
   call.put("algebraic_rank", all, &Answer::algebraic_rank);
   call.put("is_whole", all, &Answer::is_whole);
+  if (call.flag("with_features")) call.put("features", all, &Answer::features);
 }
 
 MODELORDER_FUNCTION(select_rank) {
@@ -102,7 +103,6 @@ MODELORDER_FUNCTION(select_rank) {
       return rank::select(context, inputs[row], options);
     });
     put_answers(call, all);
-    if (options.with_features) call.put("features", all, &rank::Answer::features);
   });
 }
 
@@ -120,7 +120,7 @@ rank::SparseTable sparse_of(const Call& call) {
 
 MODELORDER_FUNCTION(select_sparse_rank) {
   const rank::SparseTable table = sparse_of(call);
-  const rank::Options options{column_noise(call)};
+  const rank::Options options{column_noise(call), call.flag("with_features")};
   const bool center = call.flag("center");
   put_answers(call, call.each_row(1, [&](Context& context, Index) {
     return rank::select_sparse(context, table, center, options);

@@ -1,5 +1,6 @@
 #include <Eigen/Eigenvalues>
 
+#include "modelorder/base/eigenvalues.hpp"
 #include "modelorder/base/linalg.hpp"
 
 namespace modelorder {
@@ -116,9 +117,7 @@ Vector leading_eigen(Context& context, Mat<Scalar> matrix,
   matrix /= unit;
   const Eigen::Tridiagonalization<Mat<Scalar>> reduced(matrix);
   const Vector diagonal = reduced.diagonal(), below = reduced.subDiagonal();
-  Eigen::SelfAdjointEigenSolver<Matrix> solver;
-  solver.computeFromTridiagonal(diagonal, below, Eigen::EigenvaluesOnly);
-  const Vector values = solver.eigenvalues().reverse();
+  const Vector values = tridiagonal_eigenvalues(diagonal, below);
   vectors = inverse_iteration(diagonal, below, values.head(wanted(unit * values)),
                               std::max(largest_part(values), 1.0))
                 .cast<Scalar>();

@@ -132,6 +132,14 @@ void diagonalise(Matrix& diagonals, Matrix& subdiagonals) {
 
 }  // namespace
 
+Vector tridiagonal_eigenvalues(const Vector& diagonal, const Vector& below) {
+  Matrix values = diagonal.transpose(), squares = Matrix::Zero(1, diagonal.size());
+  squares.leftCols(below.size()) = below.cwiseAbs2().transpose();
+  diagonalise<1>(values, squares);
+  std::sort(values.data(), values.data() + values.size(), std::greater());
+  return values.transpose();
+}
+
 template <typename Scalar>
 Matrix eigenvalues_together(Context& context, const std::vector<const Mat<Scalar>*>& matrices) {
   const Index n = matrices[0]->rows(), count = length(matrices),

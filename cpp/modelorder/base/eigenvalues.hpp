@@ -10,6 +10,9 @@ inline constexpr Index kMatricesAtOnce = 4 * kDoubleLanes;
 // Beyond this size the host's LAPACK is faster, one matrix at a time.
 inline constexpr Index kLargestInLanes = 96;
 
+// Descending, of one symmetric tridiagonal matrix whose largest entries are of order one.
+Vector tridiagonal_eigenvalues(const Vector& diagonal, const Vector& below);
+
 // A column of descending eigenvalues for each of up to kMatricesAtOnce matrices of one size.
 // A matrix's answer does not depend on the others, to the bit.
 template <typename Scalar>

@@ -20,7 +20,7 @@ void extend(Matrix& basis, Index count, Index width, double norm, QuickEngine& e
     for (double before = norm; true; before = column.norm()) {
       column -=
           product<double>(basis.leftCols(j), inner_product<double>(basis.leftCols(j), column));
-      if (column.norm() > before / 2) break;
+      if (!(column.norm() <= before / 2)) break;
       if (column.norm() <= kRounding * norm)
         column =
             Vector::NullaryExpr(basis.rows(), [&] { return (uniform(engine) - 0.5) * (norm + 1); });

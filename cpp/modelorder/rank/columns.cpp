@@ -14,9 +14,13 @@ constexpr double kSaturated = 10;
 
 }  // namespace
 
+Array ridge_weights(const Vector& spectrum) {
+  return spectrum.array() / (spectrum.array() + median(spectrum));
+}
+
 Array leverages(const Vector& values, const Matrix& shares, const Array& energies) {
   const Index count = shares.cols(), rest = values.size() - count;
-  const Vector weights = values.array() / (values.array() + median(values));
+  const Vector weights = ridge_weights(values);
   const Array leading = product<double>(shares, weights.head(count));
   if (rest == 0) return leading;
   const Array left = energies - product<double>(shares, values.head(count)).array();

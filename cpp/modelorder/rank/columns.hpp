@@ -15,7 +15,10 @@ struct Axes {
   Matrix shares;  // of each column (row) in each leading axis (column); each axis sums to one
 };
 
-// The leverage of each column under a ridge at the median eigenvalue, from its shares in the
+// What a ridge at the median eigenvalue keeps of each axis.
+Array ridge_weights(const Vector& spectrum);
+
+// The leverage of each column under that ridge, from its shares in the
 // leading axes and its whole energy. Rows have theirs likewise.
 Array leverages(const Vector& values, const Matrix& shares, const Array& energies);
 

@@ -20,6 +20,8 @@ constexpr double kMostSpent = 0.95;
 // A factor that is left out shows in the holes as noise, which passes for weaker factors. Those
 // within this ratio of it are no such echo, and join it.
 constexpr double kTier = 4;
+// The share of cells seen, below which a table is mostly holes.
+constexpr double kSparse = 0.6;
 // A fit has settled when the holes move by this share of the noise, and the table when its
 // eigenvalues do on average.
 constexpr double kSettled = 0.02;
@@ -43,15 +45,17 @@ class Imputer {
   // A factor that is drawn into the holes confirms itself. So the order grows from below, each step
   // only once the table has settled without it and still shows more.
   void run() {
-    const Table<Scalar> table(cells_.data(), cells_.cols(), cells_.rows(), {1, cells_.rows()});
     const double sides = cells_.rows() + cells_.cols() - center_;
     Index most = kMostImputed;
     while (most > sides / 2 || most * (sides - most) > kMostSpent * n_free_cells()) --most;
     Array previous;
     for (Index stage = 0, order = 0; stage < kMostStages; ++stage) {
+      const Mat<Scalar>& shown_by = is_sparse() ? quiet_ : cells_;
+      const Table<Scalar> table(shown_by.data(), cells_.cols(), cells_.rows(), {1, cells_.rows()});
       const Observations<Scalar> data(context_, table, center_);
       DenseColumns<Scalar> columns(context_, data);
-      const Floor floor = fit_floor(context_, columns, ColumnNoise::kEither);
+      const Floor floor =
+          fit_floor(context_, columns, is_sparse() ? ColumnNoise::kUnequal : ColumnNoise::kEither);
       const Array values = floor.spectrum / floor.spectrum[0], logs = values.max(kResolved).log();
       const Index shown = (values > std::max(values[order] / kTier, kResolved)).count();
       const Index next = std::max(order, std::min({shown, floor.count, most}));
@@ -61,7 +65,11 @@ class Imputer {
       Mat<Scalar> axes;
       columns.leading(floor.scales, [&](const Vector&) { return order; }, axes);
       const double rest = values.tail(values.size() - order).sum() / (cells_.rows() - order);
-      settle(floor.scales, axes.conjugate(), values[order] / rest);
+      // A column that is seldom seen shows less of its noise in the quiet table.
+      const Array shares =
+          is_sparse() ? Array(counts_ / cells_.cols()) : Array::Ones(cells_.rows());
+      settle(floor.scales.array() * shares.sqrt(), axes.conjugate(),
+             1 + (values[order] / rest - 1) * shares.mean());
     }
   }
 
@@ -69,7 +77,11 @@ class Imputer {
   // An observation's key is its place by size. A variable's key, and its sign, are those of a sum
   // weighted by the keys.
   void seed(const Mat<Scalar>& standard) {
-    const Array sizes = standard.cwiseAbs2().colwise().sum();
+    // Ratings tie in size. Their products with the other rows part them.
+    const Array energies = standard.cwiseAbs2().colwise().sum();
+    const Vec<Scalar> leaning = product<Scalar>(standard, Vec<Scalar>(energies.cast<Scalar>()));
+    const Array sizes =
+        energies + (inner_product<Scalar>(standard, leaning).real() / energies.sum()).array();
     Indices by_size(sizes.size());
     std::iota(by_size.begin(), by_size.end(), 0);
     std::stable_sort(by_size.begin(), by_size.end(),
@@ -85,6 +97,9 @@ class Imputer {
 
   double n_free_cells() const { return counts_.sum() - center_ * cells_.rows(); }
 
+  // Then the noise in the holes would hide weak factors, so they are sought without it.
+  bool is_sparse() const { return counts_.mean() < kSparse * cells_.cols(); }
+
   static Scalar sign_of(Scalar value) { return value == 0.0 ? Scalar(1) : value / std::abs(value); }
 
   // Alternates a step of subspace iteration with filling the holes, and then adds their noise,
@@ -94,9 +109,12 @@ class Imputer {
   void settle(const Vector& scales, Mat<Scalar> axes, double edge) {
     const Index n = axes.rows(), k = axes.cols();
     const double freedom = cells_.cols() - center_;
+    const Array unseen = 1 - counts_ / cells_.cols();
+    // A projection takes less out of the seen cells of a row, and EM is slower, the fewer they are.
+    const double seen = 1 - unseen.mean(), spent = k * seen * (2 - seen);
     Array squares;
     double noise = 0, moved = kInfinity;
-    for (int round = 0; round < kMostRounds && moved > kSettled; ++round) {
+    for (int round = 0; round < kMostRounds && moved > kSettled * seen * seen; ++round) {
       const Vec<Scalar> mean = cells_.rowwise().mean() * double(center_);
       const Mat<Scalar> scaled = scales.asDiagonal() * (cells_.colwise() - mean);
       axes = orthonormalised<Scalar>(
@@ -105,21 +123,28 @@ class Imputer {
       Mat<Scalar> residual = scaled - product<Scalar>(axes, scores), turn;
       for (Index i = 0; i < cells_.cols(); ++i) residual.col(i)(holes_[i]).setZero();
       squares = residual.rowwise().squaredNorm();
-      noise = squares.sum() / (n_free_cells() - k * (n + freedom - k));
+      noise = squares.sum() / (n_free_cells() - k * (n - k) - spent * freedom);
       const Vector values = hermitian_eigen(context_, outer_product<Scalar>(scores, scores), &turn);
       if (!(noise * freedom > kNoiseless * values[0])) return;
       axes = product<Scalar>(axes, turn);
       for (Index f = 0; f < k; ++f) axes.col(f) *= sign_of(axes.col(f).dot(sums_));
-      const Vector powers = (values.array() / (edge * noise * freedom) - 1).max(kLeastPower);
+      const Array lacking = inner_product<double>(axes.cwiseAbs2(), unseen.matrix());
+      const Vector powers =
+          ((values.array() / (noise * freedom) + lacking) / edge - 1).max(kLeastPower);
       moved = fill(axes * powers.cwiseSqrt().asDiagonal(), mean, scales / std::sqrt(noise));
     }
     // The scales date from before this fit, so what it leaves of each variable bounds its noise.
     const Array left = squares / (counts_ * (1 - k / freedom) *
-                                  (1 - axes.rowwise().squaredNorm().array()).max(0.05));
+                                  (1 - spent / k * axes.rowwise().squaredNorm().array()).max(0.05));
     add_noise((2 * left).min(noise).max(left / 2).sqrt() / scales.array());
   }
 
   void add_noise(const Array& deviations) {
+    if (is_sparse()) {
+      quiet_ = cells_;
+      for (Index i = 0; i < cells_.cols(); ++i)
+        quiet_.col(i) /= std::sqrt(std::max<Index>(cells_.rows() - length(holes_[i]), 1));
+    }
     for (Index i = 0; i < cells_.cols(); ++i) {
       for (const Index j : holes_[i]) {
         QuickEngine engine{column_keys_[j] ^ row_keys_[i]};
@@ -154,6 +179,7 @@ class Imputer {
 
   Context& context_;
   Mat<Scalar>& cells_;
+  Mat<Scalar> quiet_;  // the cells with no noise in the holes, and each observation's made equal
   std::vector<Indices> holes_;
   bool center_;
   Array counts_;  // of each variable's cells

@@ -2,6 +2,7 @@
 
 #include "modelorder/base/linalg.hpp"
 #include "modelorder/rank/completion.hpp"
+#include "modelorder/rank/distinct.hpp"
 #include "modelorder/rank/spectral.hpp"
 
 namespace modelorder::rank {
@@ -33,22 +34,38 @@ Mat<Scalar> signal_of(Context& context, Observations<Scalar>& data, const Table<
   return product<Scalar>(scores, loadings).rowwise() + data.mean.transpose();
 }
 
+template <typename Scalar>
+Mat<Scalar> with_empty_rows(Context& context, const Input<Scalar>& input, ColumnNoise choice) {
+  const Indices used = rows_with_cells(input.values);
+  if (used.empty()) return input.values;
+  Mat<Scalar> filled;
+  Observations<Scalar> data = observe(context, input, Extra::kNothing, &filled);
+  const Mat<Scalar> signal = signal_of(
+      context, data, filled.size() ? as_table(filled) : input.values, input.precision, choice);
+  if (length(used) == input.values.rows()) return signal;
+  Mat<Scalar> all = data.mean.transpose().replicate(input.values.rows(), 1);
+  all(used, Eigen::placeholders::all) = signal;
+  return all;
+}
+
 }  // namespace
 
 template <typename Scalar>
 void denoise(
     Context& context, const Input<Scalar>& input, ColumnNoise choice,
     Eigen::Map<Eigen::Matrix<Scalar, Eigen::Dynamic, Eigen::Dynamic, Eigen::RowMajor>> out) {
-  Mat<Scalar> filled;
-  Observations<Scalar> data = observe(context, input, Extra::kNothing, &filled);
-  const Mat<Scalar> signal = signal_of(
-      context, data, filled.size() ? as_table(filled) : input.values, input.precision, choice);
-  if (signal.rows() == out.rows()) {
-    out = signal;
+  const Distinct distinct = distinct_rows(context, input.values);
+  if (distinct.rows.empty()) {
+    out = with_empty_rows(context, input, choice);
     return;
   }
-  out.rowwise() = data.mean.transpose();
-  out(rows_with_cells(input.values), Eigen::placeholders::all) = signal;
+  const Mat<Scalar> rows = input.values(distinct.rows, Eigen::placeholders::all);
+  const Mat<Scalar> signal = with_empty_rows<Scalar>(
+      context, {as_table(rows), 0, 1, input.center, input.precision}, choice);
+  for (Index i = 0; i < out.rows(); ++i) {
+    // Zeros are a mask, and stay.
+    out.row(i) = signal.row(distinct.originals[i]) * double(!input.values.row(i).isZero(0));
+  }
 }
 
 MODELORDER_REAL_AND_COMPLEX(denoise);

@@ -10,8 +10,6 @@ namespace {
 
 using Key = std::uint64_t;
 
-// With fewer distinct rows, their repeating exactly says that there is no noise.
-constexpr Index kLeastDistinct = 8;
 // The expected number of chance repeats under which none is put down to chance.
 constexpr double kChance = 0.005;
 // A long table is checked on this many rows times the root of its length. If each row were there
@@ -63,6 +61,19 @@ bool may_be_chance(Context& context, const Table<Scalar>& table) {
   return expected >= kChance;
 }
 
+// Columns that depend on each other repeat far more often than their margins say, as when many
+// people tick nothing. Then other rows differ from the repeated one in a single cell.
+template <typename Scalar>
+bool has_neighbour(const Table<Scalar>& table, Index row) {
+  for (Index i = 0; i < table.rows(); ++i) {
+    Index unlike = 0;
+    for (Index j = 0; j < table.cols() && unlike < 2; ++j)
+      unlike += key_of(table(i, j)) != key_of(table(row, j));
+    if (unlike == 1) return true;
+  }
+  return false;
+}
+
 }  // namespace
 
 template <typename Scalar>
@@ -94,7 +105,13 @@ Distinct distinct_rows(Context& context, const Table<Scalar>& table) {
     if (original == i) distinct.rows.push_back(i);
     original = original == i ? length(distinct.rows) - 1 : distinct.originals[original];
   }
-  return length(distinct.rows) < kLeastDistinct ? Distinct() : distinct;
+  Array copies = Array::Zero(length(distinct.rows));
+  for (const Index original : distinct.originals) ++copies[original];
+  Index commonest;
+  copies.maxCoeff(&commonest);
+  return copies.size() < kLeastDistinct || has_neighbour(table, distinct.rows[commonest])
+             ? Distinct()
+             : distinct;
 }
 
 MODELORDER_REAL_AND_COMPLEX(distinct_rows);

@@ -6,12 +6,16 @@
 
 namespace modelorder::rank {
 
+// With fewer distinct rows, their repeating exactly says that there is no noise.
+inline constexpr Index kLeastDistinct = 13;
+
 struct Distinct {
   Indices rows;       // the first of each kind
   Indices originals;  // for each row of the table, its place among those
 };
 
-// Empty if no row is repeated, or if independent columns with these margins might repeat by chance.
+// Empty if no row is repeated, or if the margins of the columns, or rows that differ in one cell,
+// show that they might repeat by chance.
 template <typename Scalar>
 Distinct distinct_rows(Context& context, const Table<Scalar>& table);
 

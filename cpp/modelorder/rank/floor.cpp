@@ -12,6 +12,9 @@ constexpr Fitted kGapScale{"rank.gap_scale", 0.15};
 constexpr Fitted kCountPower{"rank.count_power", 1.5};
 // Rounds of ridge regression, each in the scales that the last one found.
 constexpr int kRidgeRounds = 2;
+// Nats of variance, from the median. A column whose noise is farther off is in another unit, and is
+// brought to this distance. Otherwise it would be all that the table as given shows.
+constexpr double kFarthestNoise = 5;
 constexpr Step kUnequalNoise{"rank.unequal_noise"};
 constexpr Step kOddColumn{"rank.odd_column"};
 
@@ -50,10 +53,16 @@ Hypotheses hypotheses(Context& context, ScaledColumns& columns, ColumnNoise choi
   const Index n = columns.energies.size();
   Hypotheses all;
   const bool may_differ = choice != ColumnNoise::kEqual && n > 1 && context.takes(kUnequalNoise);
-  if (choice != ColumnNoise::kUnequal || !may_differ) all.add(kEqual, Vector::Ones(n), 0);
-  if (!may_differ) return all;
+  if (!may_differ) {
+    all.add(kEqual, Vector::Ones(n), 0);
+    return all;
+  }
 
-  const Array logs = log_noise(columns);
+  const Array logs = log_noise(columns), from_typical = logs - median(logs);
+  const Array apart = from_typical.min(kFarthestNoise).max(-kFarthestNoise),
+              excess = from_typical - apart;
+  const Vector given = ((excess.mean() - excess) / 2).exp();
+  if (choice != ColumnNoise::kUnequal) all.add(kEqual, given, 0);
   const double information = columns.parts * columns.freedom / 2.0,
                spread = (1 + logs.square().sum()) / n;
   all.add(kUnequal, (-logs / 2).exp(),
@@ -63,13 +72,11 @@ Hypotheses hypotheses(Context& context, ScaledColumns& columns, ColumnNoise choi
     return all;
 
   Index odd;
-  const double typical = median(logs);
-  (logs - typical).abs().maxCoeff(&odd);
-  const double apart = logs[odd] - typical;
-  Vector scales = Vector::Constant(n, std::exp(apart / (2 * n)));
-  scales[odd] *= std::exp(-apart / 2);
+  from_typical.abs().maxCoeff(&odd);
+  Vector scales = given * std::exp(apart[odd] / (2 * n));
+  scales[odd] *= std::exp(-apart[odd] / 2);
   all.add(kOneColumn, scales,
-          std::log(2 * kPi / information) / 2 - std::log(n * kPi * (1 + apart * apart)));
+          std::log(2 * kPi / information) / 2 - std::log(n * kPi * (1 + abs2(apart[odd]))));
   return all;
 }
 
@@ -129,7 +136,7 @@ Floor fit_floor(Context& context, ScaledColumns& columns, ColumnNoise choice, bo
     Index count;
     evidence.col(i).maxCoeff(&count);
     totals[noise] = log_sum(evidence.col(i));
-    if (noise == kEqual) floor.count_if_equal = count;
+    if (noise == kEqual) floor.count_if_equal = count, floor.given_scales = all.scales[i];
     if (noise != kOneColumn) floor.own_scales = all.scales[i];
     if (i && !(totals[noise] > highest)) continue;
     highest = totals[noise];

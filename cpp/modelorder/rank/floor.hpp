@@ -21,9 +21,10 @@ inline bool is_identified(Index k, Index n, Index parts) {
 }
 
 struct Floor {
-  Vector scales;             // what each kept column is multiplied by to make its noise equal
-  Vector spectrum;           // in those scales
-  Vector own_scales;         // the same, were each column to have noise of its own
+  Vector scales;        // what each kept column is multiplied by to make its noise equal
+  Vector spectrum;      // in those scales
+  Vector own_scales;    // the same, were each column to have noise of its own
+  Vector given_scales;  // ones, but for columns in quite other units; empty under unequal noise
   Vector log_probabilities;  // of each count, over all the models of the noise
   Index count = 0, count_if_equal = 0;
   // Against noise of each column's own: of equal noise, and of that but for one column.

@@ -3,6 +3,7 @@
 
 #include <cassert>
 #include <numeric>
+#include <stdexcept>
 
 #include "modelorder/base/linalg.hpp"
 #include "modelorder/base/special.hpp"
@@ -15,7 +16,7 @@ namespace {
 // below.
 #include "modelorder/rank/weights.inc"
 
-constexpr Index kOfTable = 19, kOfSpectrum = 25;
+constexpr Index kOfTable = 20, kOfSpectrum = 25;
 // Nats. An impossible count is this far below the best, and one past the second is out of the race.
 constexpr double kImpossible = 1e9, kOutOfReach = 12;
 
@@ -142,9 +143,9 @@ double caution(const Matrix& features) {
 }  // namespace
 
 Matrix features(Context& context, ScaledColumns& columns, const Floor& floor, double lost,
-                bool with_units) {
+                double ordinal) {
   const double n = columns.energies.size(), parts = columns.parts;
-  const Vector given = with_units ? Vector::Ones(n) : columns.standardising();
+  const Vector given = floor.given_scales.size() ? floor.given_scales : columns.standardising();
   const Axes* spectra[] = {&columns.axes(columns.standardising()), &columns.axes(floor.own_scales),
                            &columns.axes(given)};
   const Index p = floor.spectrum.size();
@@ -160,6 +161,7 @@ Matrix features(Context& context, ScaledColumns& columns, const Floor& floor, do
        std::log(noise_spread * std::sqrt(parts * columns.freedom / 2) + 0.1),
        squashed(floor.equal_log_odds), squashed(floor.odd_log_odds), std::log1p(floor.count),
        double(floor.count) / p}};
+  all.col(19).setConstant(ordinal);
   for (Index k = 0; k < all.rows(); ++k) {
     const double behind = k < p ? std::min(-floor.log_probabilities[k], kImpossible) : kOutOfReach;
     all.block<1, 9>(k, 10) << std::log1p(k), std::log1p(p - k), k == 0, k == 1, k == p,
@@ -173,7 +175,7 @@ Matrix features(Context& context, ScaledColumns& columns, const Floor& floor, do
 }
 
 Vector posterior_scores(const Matrix& features) {
-  static_assert(kInputs == kOfTable + 3 * kOfSpectrum);
+  if (features.cols() != kInputs) throw std::logic_error("the weights are for other features");
   Matrix x = features;
   for (Index j = 0; j < kInputs; ++j) x.col(j) = x.col(j).cwiseMax(kLow[j]).cwiseMin(kHigh[j]);
   x = layer(x, kLayer1, kFirst).cwiseMax(0);

@@ -9,9 +9,9 @@ namespace modelorder::rank {
 
 // A row for each count. `floor` was fitted with its axes. `lost` is the share of the table's
 // directions that went to unexplained relations; if it is not zero, the last count is all the rest.
-// `with_units` reads the columns as they were given, and otherwise as standardised.
+// `ordinal` is the share of the columns that are ratings.
 Matrix features(Context& context, ScaledColumns& columns, const Floor& floor, double lost,
-                bool with_units);
+                double ordinal);
 
 // -ln of each count's probability.
 Vector posterior_scores(const Matrix& features);

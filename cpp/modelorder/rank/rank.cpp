@@ -34,9 +34,12 @@ Index judge(Context& context, ScaledColumns& columns, const Indices& kept, const
       -floor.log_probabilities.head(std::min(floor.spectrum.size(), columns.most_counted + 1));
   if (!is_flat) {
     const double lost = answer.n_unexplained / double(answer.n_unexplained + floor.spectrum.size());
-    Matrix all = features(context, columns, floor, lost, options.noise == ColumnNoise::kEither);
-    answer.scores = posterior_scores(all);
-    if (options.with_features) answer.features = std::move(all);
+    Matrix all = features(context, columns, floor, lost, answer.n_ordinal / double(length(kept)));
+    if (options.with_features) {
+      answer.features = std::move(all);
+    } else {
+      answer.scores = posterior_scores(all);
+    }
   }
   Index order;
   answer.scores.minCoeff(&order);
@@ -177,11 +180,10 @@ Answer select(Context& context, const Input<Scalar>& input, const Options& optio
   const Indices used = rows_with_cells(input.values),
                 distinct_used = rows_with_cells(as_table(rows));
   answer.n_repeated = length(used) - length(distinct_used);
-  if (answer.weights.size()) {
-    Vector weights(rows.rows());
-    weights(distinct_used) = answer.weights;
-    answer.weights = Vector(weights(distinct.originals))(used);
-  }
+  Vector weights = Vector::Zero(input.values.rows());
+  for (Index i = 0; i < length(distinct_used); ++i)
+    weights[distinct.rows[distinct_used[i]]] = answer.weights.size() ? answer.weights[i] : 1;
+  answer.weights = weights(used);
   return answer;
 }
 
@@ -198,11 +200,7 @@ Answer select_sparse(Context& context, const SparseTable& table, bool center,
   if (options.noise != ColumnNoise::kEqual) columns.even_out_rows();
   answer.n_repeated = columns.n_repeated;
   if ((columns.weights != 1).any()) answer.weights = columns.weights;
-  const Vector& values =
-      columns
-          .axes(options.noise == ColumnNoise::kEqual ? Vector::Ones(columns.dimension)
-                                                     : columns.standardising())
-          .values;
+  const Vector& values = columns.axes(columns.standardising()).values;
   const Index rank = (values.array() > kExhausted * values[0]).count();
   if (rank <= columns.most_counted && 2 * rank < values.size()) {
     set_exact(answer, columns.kept, answer.algebraic_rank = rank);

@@ -56,7 +56,7 @@ Scatter<Scalar> scatter(Context& context, const Input<Scalar>& input, Span weigh
 
 struct Answer : Screening, RowFit {
   Vector scores;    // -ln of each order's probability
-  Matrix features;  // what those were found from, if that was asked for
+  Matrix features;  // if asked for, to train on; the scores are then the flat floor's
   Index dimension = 0;
   Index n_detectable = 0, count_if_equal = 0;
   Index n_repeated = 0, n_ordinal = 0;  // rows that were left out, and columns taken for ratings

@@ -5,6 +5,7 @@
 
 #include "modelorder/base/linalg.hpp"
 #include "modelorder/base/special.hpp"
+#include "modelorder/rank/columns.hpp"
 
 namespace modelorder::rank {
 namespace {
@@ -16,9 +17,11 @@ constexpr double kHarmlessCorrelation = 0.1, kHarmlessVariance = 0.05;
 // The sample holds runs of adjacent rows: at least so many, or enough for so many entries.
 constexpr Index kRun = 64, kLeastRuns = 8, kSampleEntries = 16384;
 constexpr int kMostRefits = 6;
-// A correlation has settled once it moves by less than this; it stays short of a random walk's.
+// A correlation has settled once it moves by less than this.
 constexpr double kSettledCorrelation = 0.01;
-constexpr double kMostCorrelation = 0.99;
+// Above this, rows are differenced. That leaves a harmless correlation if they were no random walk,
+// whereas a filter that falls just short of one leaves a factor.
+constexpr double kLikeWalk = 0.9;
 constexpr Index kMostLags = 20;
 // In medians. A row near the mean must not be blown up.
 constexpr Fitted kLeastRowSize{"rank.least_row_size", 0.1};
@@ -41,10 +44,6 @@ constexpr Step kRowSizes{"rank.row_sizes"};
 double typical_size(Array sizes) {
   sizes.conservativeResize(std::remove(sizes.begin(), sizes.end(), 0.0) - sizes.begin());
   return sizes.size() ? median(sizes) : 1;
-}
-
-Array ridge_weights(const Vector& spectrum) {
-  return spectrum.array() / (spectrum.array() + median(spectrum));
 }
 
 // Each row's leverage, and its largest squared coordinate and the axis of that.
@@ -280,8 +279,8 @@ RowFit mend_rows(Context& context, Observations<Scalar>& data, bool may_weigh) {
   Scalar rho = 0;
   for (int refits = 0; refits < kMostRefits && context.takes(kSerialRows); ++refits) {
     const Scalar left = sample.serial(refits == 0);
-    const Scalar next =
-        (rho + left) * (kMostCorrelation / std::max(std::abs(rho + left), kMostCorrelation));
+    const double size = std::abs(rho + left);
+    const Scalar next = (rho + left) * (size > kLikeWalk ? (1 - 0.1 / data.n_rows) / size : 1);
     if (std::abs(next - rho) < kSettledCorrelation) break;
     // The filter carries an outlier into the next row.
     for (Index i = weights.size() - 1; refits == 0 && i > 0; --i)

@@ -114,10 +114,10 @@ Indices derived_columns(Context& context, const Observations<Scalar>& data,
 
 // Drops a column for each relation, a column of `relations` over the standardised columns in which
 // entries below `small` of the largest are errors. Returns whether all are bookkeeping: a relation
-// among at most `few` columns, or a score with equal weights or with many of one sign.
+// among at most `few` columns, or a score with equal weights; or, `by_sign`, with many of one sign.
 template <typename Scalar>
 bool drop_dependent(Context& context, Observations<Scalar>& data, Mat<Scalar> relations,
-                    double small, Index few) {
+                    double small, Index few, bool by_sign) {
   const Index n = relations.rows(), count = relations.cols();
   const auto used_by = [&](Index i) {
     Indices used;
@@ -152,7 +152,7 @@ bool drop_dependent(Context& context, Observations<Scalar>& data, Mat<Scalar> re
     };
     const bool one_sign = (standard.real().array() < -(1 - small) * standard.array().abs()).all();
     bookkeeping &= alike(raw.cwiseAbs()) || alike(standard.cwiseAbs()) ||
-                   (one_sign && length(parts) >= kManyOfOneSign);
+                   (by_sign && one_sign && length(parts) >= kManyOfOneSign);
   }
   const bool is_shared = last_share < kDerivedShare && 4 * count < n;
   dropped[derived.back()] = !is_shared;
@@ -196,8 +196,8 @@ Index reduce(Context& context, Observations<Scalar>& data, double tolerance, Sin
   if (by_columns) {
     Mat<Scalar> axes;
     data.spectrum(context, data.standardising(), &axes);
-    if (drop_dependent<Scalar>(context, data, axes.rightCols(n - rank), std::cbrt(tolerance),
-                               rank) &&
+    if (drop_dependent<Scalar>(context, data, axes.rightCols(n - rank), std::cbrt(tolerance), rank,
+                               !is_open) &&
         !are_most)
       return -1;
   } else {
@@ -217,7 +217,8 @@ Index reduce(Context& context, Observations<Scalar>& data, double tolerance, Sin
 template <typename Scalar>
 Index reduce_rounded(Context& context, Observations<Scalar>& data) {
   const Index n = length(data.kept), most = (n + 1) / 5;
-  if (!context.takes(kRoundedRelations)) return 0;
+  // At an array, a few small eigenvalues are the floor under nearly as many sources as sensors.
+  if (kIsComplex<Scalar> || !context.takes(kRoundedRelations)) return 0;
   if (most == 0 || data.is_wide() || data.dimension < n || 2 * data.freedom < 3 * n) return 0;
   const Vector spectrum = data.spectrum(context, data.standardising());
   const double far_below = context.value(kFarBelow);
@@ -230,7 +231,7 @@ Index reduce_rounded(Context& context, Observations<Scalar>& data) {
   data.spectrum(context, data.standardising(), &axes);
   const double error = 6 * std::sqrt(spectrum[n - count] / (next * data.freedom));
   return drop_dependent<Scalar>(context, data, axes.rightCols(count), std::clamp(error, 0.02, 0.2),
-                                n / 2)
+                                n / 2, false)
              ? 0
              : count;
 }

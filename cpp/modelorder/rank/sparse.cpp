@@ -1,10 +1,13 @@
 #include "modelorder/rank/sparse.hpp"
 
 #include <algorithm>
+#include <set>
 #include <utility>
 
 #include "modelorder/base/linalg.hpp"
 #include "modelorder/base/random.hpp"
+#include "modelorder/base/special.hpp"
+#include "modelorder/rank/distinct.hpp"
 #include "modelorder/rank/rows.hpp"
 #include "modelorder/rank/spectral.hpp"
 
@@ -15,10 +18,11 @@ namespace {
 constexpr Index kLeastVectors = 96, kMostVectors = 640;
 // Ritz values within the noise lie closer than this ratio, above their mean.
 constexpr double kGap = 1.5;
-// Rows with so many cells do not repeat by chance.
+// Rows or columns with so many cells do not repeat by chance.
 constexpr Index kManyCells = 16;
 // A column's energy about its mean, as a share of that about zero, below which it is constant.
 constexpr double kConstant = 1e-12;
+constexpr double kAlike = 1e-14;
 
 // Goes on from the first of `tail` as a power of white noise's quantiles, to the given sum.
 void fill_tail(Eigen::Ref<Vector> tail, VecRef<double> quantiles, double sum) {
@@ -59,6 +63,7 @@ SparseColumns::SparseColumns(Context& context, const SparseTable& table, bool ce
           table.starts[i + 1] - table.starts[i] >= kManyCells)
         weights[i] = 0;
     }
+    if (weights.sum() < kLeastDistinct) weights.setOnes();
   }
   n_repeated = (weights == 0).count();
   freedom = table.n_rows - n_repeated - center;
@@ -74,9 +79,22 @@ void SparseColumns::summarise() {
   });
   mean = sums * (center_ / total);
   const Array about_mean = squares - sums * mean.array();
+  // Columns that are multiples of each other have the same size along any direction.
+  Array along = Array::Zero(table_.n_columns), cells = along;
+  each_cell([&](Index i, Index j, double value) {
+    QuickEngine engine{std::uint64_t(i)};
+    along[j] += value * (1 + uniform(engine));
+    ++cells[j];
+  });
+  std::set<double> sizes;
   kept.clear();
   for (Index j = 0; j < table_.n_columns; ++j) {
-    if (about_mean[j] > kConstant * squares[j] + kTiny) kept.push_back(j);
+    if (!(about_mean[j] > kConstant * squares[j] + kTiny)) continue;
+    const double size = std::abs(along[j]) / std::sqrt(squares[j]);
+    const auto next = sizes.lower_bound(size * (1 - kAlike));
+    if (cells[j] >= kManyCells && next != sizes.end() && *next <= size * (1 + kAlike)) continue;
+    sizes.insert(size);
+    kept.push_back(j);
   }
   energies = about_mean(kept);
   dimension = length(kept);
@@ -183,7 +201,9 @@ SparseColumns::Leading SparseColumns::leading(const Vector& own, Index count) {
 Axes SparseColumns::decomposed(const Vector& scales) {
   Leading found = leading(scales);
   is_whole &= found.is_whole;
-  most_counted = std::max(most_counted, found.n_known);
+  // Ties converge at once, and none of them stands apart.
+  const Index above = (found.axes.values.array() > 1.01 * median(found.axes.values)).count();
+  most_counted = std::max(most_counted, std::min(found.n_known, above));
   return std::move(found.axes);
 }
 

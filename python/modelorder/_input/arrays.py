@@ -71,6 +71,10 @@ def unwrapped(values: Any, name: str) -> Array:
     return plain
 
 
+def is_sparse(X: Any) -> bool:
+    return hasattr(type(X), "tocsr")
+
+
 def _from_objects(values: Array, name: str) -> Array:
     def convert(item: Any) -> Any:
         if isinstance(item, Number | np.bool_) and not isinstance(item, np.timedelta64):

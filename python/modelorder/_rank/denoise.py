@@ -31,7 +31,8 @@ def denoise(
     Parameters
     ----------
     X : array_like, shape (..., N, n)
-        Real or complex. NaN and masked cells are missing, and are filled in.
+        Real or complex. NaN and masked cells are missing, and are filled in; a table that has
+        no others stays NaN. Repeated rows, such as the zeros outside a mask, count once.
     noise : {"white", "diagonal", "auto"}
         Equal in all columns, as in an image; each column's own; or whichever the data favours.
     center, axis, workers

@@ -26,7 +26,7 @@ def of_columns(fits: Rows, names: Sequence[Any]) -> Iterator[Doubt]:
             fits["set_aside"][:, 0] >= 0,
             lambda row: (
                 "Columns that are empty, constant or determined by others were set aside "
-                f"({_named(names, fits['set_aside'][row])}); drop them to silence this."
+                f"(column {_named(names, fits['set_aside'][row])}); drop them to silence this."
             ),
         )
     if (exact := fits["exact_rank"]).max() >= _FEW_COLUMNS:
@@ -59,7 +59,9 @@ def of_loud_columns(fits: Rows, names: Sequence[Any]) -> Iterator[Doubt]:
 def remarks_on(answer: dict[str, Any]) -> list[str]:
     """What the default rule did to one table before it counted."""
     is_weighted = (answer["weights"][answer["weights"] > 0] != 1).any()
+    missing = answer.get("missing", 0)
     done = {
+        f"drew the missing {100 * missing:.2g}% of the cells from the factors": missing,
         f"left out {answer['n_repeated']} repeated rows": answer["n_repeated"],
         f"took {answer['n_ordinal']} columns as ordinal": answer["n_ordinal"],
         f"filtered out a correlation of {answer['correlation']:.2f} between rows": answer[

@@ -10,7 +10,7 @@ from typing import Any, NamedTuple
 import numpy as np
 from numpy.typing import ArrayLike
 
-from .._input.arrays import Array, frozen
+from .._input.arrays import Array, frozen, is_sparse
 from .._input.labels import matched_columns
 from .._input.options import choice
 from .._native import core
@@ -144,7 +144,7 @@ class RankModel(Model):
     def transform(self, X: ArrayLike) -> Array:
         """Coordinates on `components`, shape (..., order). Missing cells are predicted first."""
         axes = self.components.conj().T
-        if hasattr(type(X), "tocsr") and np.shape(X)[-1:] == self.mean.shape:
+        if is_sparse(X) and np.shape(X)[-1:] == self.mean.shape:
             return np.asarray(X @ axes - self.mean @ axes)
         return np.asarray(self._law.filled(self._centred(X)) @ axes)
 
@@ -152,8 +152,9 @@ class RankModel(Model):
         """Each row less its noise, with missing cells filled.
 
         The default rule's `Selection.model` keeps all `n_detectable` components, and shrinks each
-        by what the noise added. A named criterion's model, and any from `Selection.at`, gives the
-        noise-weighted projection on its `components`.
+        by what the noise added; at most `max_order` of them, or for a large sparse table 16 past
+        the count. A named criterion's model, and any from `Selection.at`, gives the noise-weighted
+        projection on its `components`.
         """
         law, gains = self._shrunk or (self._law, 1)
         span = law.loadings if self._shrunk else self.components / law.deviations
@@ -173,8 +174,9 @@ class RankModel(Model):
     def loadings(self, rotation: str | None = None) -> Loadings:
         """The labelled loadings of the standardised columns on this many factors.
 
-        They are the maximum-likelihood factor analysis of the Pearson correlations. For a table
-        that is wide, or has over 500 columns or too many factors for that, they are this model's.
+        They are the maximum-likelihood factor analysis of the Pearson correlations, with any rows
+        that the default rule left out or scaled down treated so here too. For a table that is
+        wide, or has over 500 columns or too many factors for that, they are this model's.
 
         Parameters
         ----------

@@ -118,8 +118,8 @@ class RankProblem(Problem[Setup]):
         caps |= {"eigenvalue-ratio": half, "onatski": min(half, _ONATSKI_CAP)}
         return 1 + self.highest(caps.get(criterion, length // 2))
 
-    def _apply(self, rule: str, count: int, **options: Any) -> Array:
-        options |= self._summary(rule in _ON_CORRELATIONS)
+    def _apply(self, rule: str, count: int, standardise: bool = False, **options: Any) -> Array:
+        options |= self._summary(standardise)
         return self.run(core.score_spectra, rule=rule, count=count, parts=self._parts, **options)[
             "scores"
         ]
@@ -206,8 +206,11 @@ class RankProblem(Problem[Setup]):
         if name == "auto":
             scores, cap = self._answer()["scores"], self.common.max_order
             if cap is not None and cap + 1 < scores.shape[1]:
-                # The cap stands for every order above it. By itself it may be no cliff at all.
-                scores = np.c_[scores[:, :cap], -np.logaddexp.reduce(-scores[:, cap:], axis=1)]
+                # If the best order is above the cap, the cap stands for all of those.
+                above = -np.logaddexp.reduce(-scores[:, cap:], axis=1)
+                scores = np.c_[
+                    scores[:, :cap], np.where(scores.argmin(1) > cap, above, scores[:, cap])
+                ]
             return self.decide(name, scores)
         if self.setup.noise == "diagonal" and name not in _ON_CORRELATIONS:
             raise ValueError(
@@ -223,7 +226,7 @@ class RankProblem(Problem[Setup]):
                 name, self.run(core.partial_correlations, values=covariances, count=count)["scores"]
             )
         if not name.startswith("byy"):
-            return self.decide(name, self._apply(name, count))
+            return self.decide(name, self._apply(name, count, name in _ON_CORRELATIONS))
         reading = asdict(criterion if isinstance(criterion, BYY) else BYY(name))
         return self.decide(name, self._apply("byy", count, solver=self.setup.solver, **reading))
 
@@ -303,10 +306,8 @@ class RankProblem(Problem[Setup]):
         # Small rows were raised only to even out the noise. Large ones may be outliers.
         options = {"center": self.setup.center, "weights": np.minimum(weights, 1), "by_rows": True}
         sums = first_row(core.scatter_tables(values=self._values(), **options))
-        is_wide, freedom = (
-            len(sums["mean"]) > sums["n_rows"],
-            int(sums["n_rows"]) - self.setup.center,
-        )
+        is_wide = len(sums["mean"]) > sums["n_rows"]
+        freedom = int(sums["n_rows"] - (weights == 0).sum()) - self.setup.center
         matrix = sums["sum"] / (np.sqrt(freedom) if is_wide else freedom)
         return Moments(matrix, is_wide, sums["unit"], sums["mean"], freedom)
 
@@ -332,19 +333,23 @@ class RankProblem(Problem[Setup]):
                 else answer["deviations"]
             )
             moments = self._moments(answer["weights"][np.isfinite(answer["weights"])])
-            shrunk = max(order, answer["n_detectable"]) if self.common.max_order is None else order
+            shrunk = max(order, min(answer["n_detectable"], self.highest(self.limit + 1)))
+            answer["missing"] = (
+                np.isnan(self.data["values"]).mean() if self.data["values"].size else 0
+            )
             return build_factors(moments, deviations, order, self._described(answer), shrunk)
         summary = first_row(self._summary())
         deviations, exact = self._kept(self._summary())[0].astype(float), summary["exact_rank"]
+        moments, standardise = self._moments(np.empty(0)), criterion in _ON_CORRELATIONS
         summary["n_detectable"] = (
-            exact if exact >= 0 else self._apply("wishart", self.limit + 1).argmax()
+            exact if exact >= 0 else self._apply("wishart", self.limit + 1, standardise).argmax()
         )
+        if standardise:
+            deviations *= np.sqrt(moments.variances())
         if self.setup.noise == "diagonal" and exact < 0:
             noise = self._factors(order)["noise"][0]
             deviations = np.sqrt(noise[min(order, len(noise) - 1)])
-        return build_factors(
-            self._moments(np.empty(0)), deviations, order, self._described(summary)
-        )
+        return build_factors(moments, deviations, order, self._described(summary))
 
     def without_rows(self, criterion: str, order: int) -> RankProblem:
         """The same evidence and fit, with only the covariance; for a wide table, not even that."""

@@ -7,7 +7,7 @@ from typing import Any, NamedTuple, cast
 import numpy as np
 from numpy.typing import ArrayLike
 
-from .._input.arrays import EPSILON, HOLDS_INFINITY, Array
+from .._input.arrays import EPSILON, HOLDS_INFINITY, Array, is_sparse
 from .._input.batch import Data, Layout, screen, tables, without_durations
 from .._input.labels import column_names
 from .._input.options import choice, flag, integer
@@ -18,7 +18,7 @@ from ..criteria import Criterion, is_default
 from .accumulator import MOST_COLUMNS, Covariance
 from .problem import RankProblem, Setup, as_covariances
 from .smoothing import averaged
-from .sparse import SparseProblem, is_sparse, opened, sparse_rows
+from .sparse import SparseProblem, opened, sparse_rows
 
 FEWEST_ROWS = 3
 # Under a named criterion, tall tables of more bytes than this are kept as their covariance alone.

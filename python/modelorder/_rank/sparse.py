@@ -23,10 +23,6 @@ _MOST_SHORTER, _MOST_LONGER = 10**5, 10**8
 _MOST_MINOR = 16
 
 
-def is_sparse(X: Any) -> bool:
-    return hasattr(type(X), "tocsr")
-
-
 def opened(X: Any, axis: Any, needs_whole_spectrum: bool) -> Any:
     """A small table as an array, and a large one as compressed rows or as their `Covariance`."""
     if X.ndim != 2:
@@ -45,7 +41,7 @@ def opened(X: Any, axis: Any, needs_whole_spectrum: bool) -> Any:
     X = X.tocsr(copy=True)
     X.sum_duplicates()
     if not np.isfinite(X.data).all():
-        raise ValueError("X is sparse, and holds NaN or infinity; fill or drop those cells.")
+        raise ValueError("X is sparse, and holds NaN or infinity; drop those cells, or fill them.")
     if not needs_whole_spectrum and X.dtype.kind != "c":
         return X
     if n > min(rows, MOST_COLUMNS):
@@ -76,7 +72,13 @@ class SparseProblem(RankProblem):
         }
 
     def _answer(self) -> Rows:
-        return self.cached("auto", core.select_sparse_rank, noise=self.setup.noise, **self._table())
+        return self.cached(
+            "auto",
+            core.select_sparse_rank,
+            noise=self.setup.noise,
+            with_features=False,
+            **self._table(),
+        )
 
     def _summary(self, standardise: bool = False) -> Rows:
         raise ValueError(

@@ -33,7 +33,8 @@ def _criteria(problem: Problem[Any], chosen: Candidates, ax: Any) -> None:
     for each in [chosen] if is_test else problem.side_by_side(chosen):
         ax.plot(
             x,
-            each.excess(chosen.labels[columns]),
+            # A test's statistic is not in nats, so beside others only its choice is listed.
+            each.excess(chosen.labels[columns]) * (np.nan if each.is_test > is_test else 1),
             label=f"{each.criterion}: {answer(each)}",
             **style,
         )

@@ -51,7 +51,10 @@ def _criteria_table(problem: Problem[Any], chosen: Candidates) -> Table:
     labels = chosen.orders[shown] if chosen.names is None else chosen.names
     verdicts = problem.side_by_side(chosen)
     columns = [
-        [f"{x:.1f}" if np.isfinite(x) else "-" for x in each.excess(labels)]
+        [
+            f"{x:{'.3g' if each.is_test else '.1f'}}" if np.isfinite(x) else "-"
+            for x in each.excess(labels)
+        ]
         if each.criterion == chosen.criterion or not each.is_test
         else [""] * len(labels)  # a test's statistic is not in nats
         for each in verdicts
