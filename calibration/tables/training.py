@@ -113,7 +113,7 @@ def simulated(
     with ProcessPoolExecutor() as pool:
         jobs = {}
         for name in names:
-            size = round(tables * share_of(name))
+            size = max(round(tables * share_of(name)), 1)
             jobs[name] = [
                 pool.submit(examples_of, name, (seed, thin, first), min(_CHUNK, size - first), thin)
                 for first in range(0, size, _CHUNK)

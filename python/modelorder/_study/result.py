@@ -43,7 +43,7 @@ class Study:
     >>> grid = {"n_samples": [25, 50, 100, 200, 400, 800], "order": 3, "snr_db": 3}
     >>> result = mo.study(mo.rank, mo.simulate.rank, grid)
     >>> round(result.samples_needed(0.95, "auto"))
-    112
+    100
     """
 
     criteria: tuple[str, ...]
