@@ -33,7 +33,6 @@ MATRICES = {
     ("psych", "Tucker"): (710, 2, 2),
     ("psych", "Harman.8"): (305, 2, 2),
     ("psych", "Harman.political"): (147, 2, 2),
-    ("psych", "Gorsuch"): (147, 3, 3),
     ("psych", "Dwyer"): (1000, 3, 3),
     ("psych", "Chen"): (403, 4, 5),
     ("datasets", "Harman74.cor"): (145, 4, 5),
@@ -111,18 +110,25 @@ def diffusion_volume(rng: np.random.Generator, side: int = 16, scans: int = 60) 
 def by_patches(volume: Any, width: int = 5) -> Any:
     """Averages the denoised patches where they overlap, as dipy does."""
     windows = np.moveaxis(sliding_window_view(volume, (width,) * 3, (0, 1, 2)), 3, -1)
-    patches = mo.denoise(windows.reshape(-1, width**3, volume.shape[-1])).reshape(windows.shape)
     total, overlaps = np.zeros(volume.shape), np.zeros((*volume.shape[:3], 1))
-    for corner in np.ndindex(width, width, width):
-        part = tuple(slice(i, i + n) for i, n in zip(corner, windows.shape, strict=False))
-        total[part] += patches[:, :, :, corner[0], corner[1], corner[2]]
-        overlaps[part] += 1
+    _, rows, columns = windows.shape[:3]
+    for first, slab in enumerate(windows):
+        patches = mo.denoise(slab.reshape(-1, width**3, volume.shape[-1])).reshape(slab.shape)
+        for i, j, k in np.ndindex(width, width, width):
+            part = first + i, slice(j, j + rows), slice(k, k + columns)
+            total[part] += patches[:, :, i, j, k]
+            overlaps[part] += 1
     return total / overlaps
 
 
 def timed(call: Any, *arguments: Any) -> tuple[Any, float]:
-    start = time.process_time()
-    return call(*arguments), time.process_time() - start
+    """The result, and the least of three times."""
+    times = []
+    for _ in range(3):
+        start = time.process_time()
+        result = call(*arguments)
+        times.append(time.process_time() - start)
+    return result, min(times)
 
 
 def images(rng: np.random.Generator) -> None:
@@ -142,9 +148,9 @@ def cells(rng: np.random.Generator, rows: int = 5000, genes: int = 20000, types:
     blocks = (rng.poisson(profiles[rng.integers(types, size=500)]) for _ in range(rows // 500))
     table = sparse.vstack([sparse.csr_array(np.log1p(block)) for block in blocks])
     found, ours = timed(mo.rank, table)
-    _, fit = timed(lambda: found.model)
+    _, whole = timed(lambda: mo.rank(table).model)
     table_head("sparse table", "true count", "found", "time", "with .model", "svds, 50 vectors")
-    times = (ours, ours + fit, timed(svds, table, 50)[1])
+    times = (ours, whole, timed(svds, table, 50)[1])
     table_row(
         f"{rows} x {genes}, {table.nnz / rows / genes:.0%} full",
         types - 1,

@@ -205,3 +205,9 @@ def test_a_cap_above_the_count_changes_neither_it_nor_the_denoising(rng):
     assert (unwarned(mo.rank, X, max_order=3).order == np.minimum(free, 3)).mean() > 0.97
     X = factors(rng, 500, 60, 3, 0.1) + 0.05 * factors(rng, 500, 60, 30, 0)
     assert_allclose(mo.rank(X, max_order=50).model.denoise(X), mo.rank(X).model.denoise(X))
+
+
+def test_the_total_is_the_column_that_is_set_aside(rng):
+    X = factors(rng, 200, 8, 2, 0.3, trials=(100,))
+    found = unwarned(mo.rank, np.concatenate([X, X.sum(2, keepdims=True)], 2))
+    assert_rate(["(column 8)" in str(found[i]) for i in range(100)], 0.94)

@@ -17,10 +17,12 @@ constexpr Index kManyOfOneSign = 7;
 constexpr Index kLeastForFloor = 12;
 // In medians: the noise of a column and of a total that holds it shares an eigenvalue below this.
 constexpr double kNoiseReach = 3;
+// Once the noise is roughly equal, an eigenvalue above this is signal, with one median of noise.
+constexpr double kClearSignal = 6;
 constexpr int kNoiseRounds = 3;
 // A column that was computed from others brings half of the noise to their relation. One to which
 // none brings this much, such as an average reference, takes a direction away from them all.
-constexpr double kDerivedShare = 0.3;
+constexpr double kDerivedShare = 0.22;
 // A relation that holds but for rounding leaves an eigenvalue this far below the next.
 constexpr Fitted kFarBelow{"rank.far_below", 30};
 constexpr Step kRoundedRelations{"rank.rounded_relations"};
@@ -97,7 +99,9 @@ Indices derived_columns(Context& context, const Observations<Scalar>& data,
     Mat<Scalar> axes;
     const Vector values =
         data.spectrum(context, data.standardising().array() / deviations, &axes).head(rank);
-    const Vector noise = values.cwiseMin(kNoiseReach * median(values));
+    const Array sizes = values / median(values);
+    const auto is_last = Eigen::ArrayX<bool>::Constant(rank, round + 1 == kNoiseRounds);
+    const Vector noise = (is_last && sizes > kClearSignal).select(1, sizes.min(kNoiseReach));
     deviations *= (product<double>(axes.leftCols(rank).cwiseAbs2(), noise).array() + kTiny).sqrt();
     deviations /= deviations.maxCoeff();
   }
