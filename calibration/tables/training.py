@@ -31,7 +31,7 @@ _CHUNK = 250  # tables from one seed
 _STRAYS = 4  # counts far from the truth that stand in for the rest of a long spectrum
 _FLOOR_COUNT, _IS_NONE = 8, 12  # the features: ln(1 + the count above a flat floor); the count is 0
 _LARGEST_NOISE = (5000, 100)  # rows and columns, past which the caution stays as it is
-_FALSE_ALARMS = 0.007  # so that a smooth fit stays under 1% at every shape
+_FALSE_ALARMS = 0.007  # which leaves room under 1% for the error of a smooth fit
 
 
 class Examples(NamedTuple):

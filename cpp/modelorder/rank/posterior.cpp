@@ -123,7 +123,7 @@ Matrix layer(const Matrix& inputs, const double* weights, Index width) {
   return product<double>(inputs, all.topRows(inputs.cols())).rowwise() + all.row(inputs.cols());
 }
 
-// Nats for the count 0, which hold the false alarms in Gaussian noise of this shape under 1%.
+// Nats for the count 0, which hold the false alarms in Gaussian noise of this shape near 0.7%.
 double caution(const Matrix& features) {
   const double rows = std::min(features(0, 0), std::log(5000.0)),
                columns = std::min(features(0, 1), std::log(100.0));
